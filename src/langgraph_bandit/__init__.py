@@ -1,0 +1,1 @@
+"""A LangGraph router node that learns which agent should get each task."""
