@@ -1,0 +1,1 @@
+"""Measures the package beside its peers. docs/benchmark.md describes the method."""
