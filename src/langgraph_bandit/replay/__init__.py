@@ -1,0 +1,1 @@
+"""Runs the real engine over a table of per-task outcomes."""
