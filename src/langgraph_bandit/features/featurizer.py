@@ -87,6 +87,13 @@ class Featurizer:
         self._ready(sample)
 
     @property
+    def label(self) -> str:
+        """The encoder as its user named it."""
+        if self._setting is None or isinstance(self._setting, str | os.PathLike):
+            return os.fspath(self._setting or DEFAULT_MODEL)
+        return type(self._setting).__name__
+
+    @property
     def id(self) -> str:
         """Names the encoder in the log. Features from different ids do not mix."""
         loaded = self._ready()
@@ -130,7 +137,7 @@ class Featurizer:
                 if not width:
                     raise ValueError("it gave an empty vector")
             except Exception as error:
-                raise _unavailable(self._setting, error) from error
+                raise _unavailable(self._setting, self.label, error) from error
             self._loaded = _Loaded(encoder, width)
         return self._loaded
 
@@ -160,15 +167,13 @@ def _open(setting: EncoderSetting) -> Encoder:
     return LangChainEncoder(setting)
 
 
-def _unavailable(setting: EncoderSetting, error: Exception) -> EncoderUnavailable:
+def _unavailable(setting: EncoderSetting, name: str, error: Exception) -> EncoderUnavailable:
     if setting is None or isinstance(setting, str | os.PathLike):
-        name = os.fspath(setting or DEFAULT_MODEL)
         ways_out = (
             "Allow one download from the Hugging Face Hub, or set encoder= to a folder with "
             "tokenizer.json and model.onnx, to a LangChain Embeddings object"
         )
     else:
-        name = type(setting).__name__
         ways_out = "Check its embed_query, or set encoder= to None for the local default model"
     cause = " ".join(str(error).split())[:300].rstrip(".")
     return EncoderUnavailable(

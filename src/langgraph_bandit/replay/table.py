@@ -5,7 +5,7 @@ import math
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import islice
 from numbers import Real
@@ -50,6 +50,15 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.texts)
+
+    def head(self, rows: int) -> "Table":
+        return replace(
+            self,
+            texts=self.texts[:rows],
+            scores=self.scores[:rows],
+            costs=self.costs[:rows],
+            seconds=self.seconds[:rows],
+        )
 
     def router_arms(self) -> list[Arm]:
         """The arms as a user would declare them, with their mean costs as price hints."""
