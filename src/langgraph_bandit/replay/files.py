@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from charset_normalizer import from_bytes
+import chardet
 
 from langgraph_bandit.errors import InvalidInput
 
@@ -42,10 +42,13 @@ def read_rows(path: Path) -> Iterator[Row]:
 
 
 def read_text(path: Path) -> str:
-    match = from_bytes(path.read_bytes(), preemptive_behaviour=False).best()
-    if match is None:
+    data = path.read_bytes()
+    found = chardet.detect(
+        data, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(data) + 1
+    )
+    if found["encoding"] is None:
         raise InvalidInput("it is not text in a known encoding; save it as UTF-8")
-    return str(match).removeprefix("\ufeff")
+    return data.decode(found["encoding"], "replace")
 
 
 def _names(headings: Iterable[str]) -> list[str]:

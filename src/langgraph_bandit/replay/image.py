@@ -58,13 +58,14 @@ def _draw_frontier(axes: Axes, result: Replay) -> None:
     _band(axes, [p.cost.mean for p in points], [p.score for p in points], "router", "o-")
     if mixes := [(p.budget, p.best_mix) for p in points if p.best_mix is not None]:
         axes.plot(*zip(*mixes, strict=True), "--", label="best fixed mix within the budget")
-    for name, arm in result.arms.items():
+    by_cost = sorted(result.arms.items(), key=lambda item: item[1].cost or 0)
+    for rank, (name, arm) in enumerate(by_cost):
         if arm.cost:
             axes.plot(arm.cost, arm.score, "s", color="grey", markersize=4)
             axes.annotate(
                 name[:30],
                 (arm.cost, arm.score),
-                xytext=(0, 5),
+                xytext=(0, -11 if rank % 2 else 5),  # keeps neighbours' labels apart
                 textcoords="offset points",
                 ha="center",
                 fontsize=7,
