@@ -1,7 +1,7 @@
 """Threads and an event loop that the library owns.
 
-Work started here inherits no context, so it stays out of the caller's stream, callbacks and
-checkpoints. The threads are daemons, so work that hangs does not keep the process alive.
+The threads inherit no context, so their work stays out of the caller's stream, callbacks and
+checkpoints. They are daemons, so work that hangs does not keep the process alive.
 """
 
 import asyncio
@@ -32,7 +32,7 @@ def in_thread(fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Futur
 
 
 def on_loop(awaitable: Awaitable[T]) -> Future[T]:
-    """Await on the shared loop, which outlives the calls because async clients bind to it."""
+    """Await in this thread's context. The loop outlives the call, as async clients bind to it."""
 
     async def run() -> T:
         try:

@@ -5,9 +5,11 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from contextvars import ContextVar
 from datetime import timedelta
 from typing import Any, NamedTuple, TypeAlias, TypedDict, Unpack, get_args
 
+from langchain_core.tracers.context import register_configure_hook
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
 from langgraph_bandit.errors import InvalidSettings
@@ -17,8 +19,13 @@ from langgraph_bandit.judges.evaluators import Case, bind, read_score
 from langgraph_bandit.judges.payload import pack, unpack
 from langgraph_bandit.records import Source
 from langgraph_bandit.settings import Quota, check_name, check_number, check_period
+from langgraph_bandit.usage import Prices, UsageMeter, check_prices
 
 logger = logging.getLogger(__name__)
+
+# A judge takes no config, so its model calls find the meter through the context.
+_meter: ContextVar[UsageMeter | None] = ContextVar("langgraph_bandit_judge_meter", default=None)
+register_configure_hook(_meter, inheritable=True)
 
 MAX_HUNG = 32
 """Calls of one judge that may still be running past their timeout before new ones are refused."""
@@ -38,6 +45,7 @@ class JudgeOptions(TypedDict, total=False):
         concurrency: Answers that each process judges at once. Default: 8.
         source: The source of its rewards. Default: `"judge"`.
         reference: A function of `inputs` that gives the judge its `reference_outputs`.
+        prices: Your own prices by model name, for the judge's spend.
     """
 
     rate: float
@@ -49,6 +57,7 @@ class JudgeOptions(TypedDict, total=False):
     concurrency: int
     source: Source
     reference: Callable[[Any], Any] | None
+    prices: Prices
 
 
 class Verdict(NamedTuple):
@@ -98,6 +107,7 @@ class Judge:
         if not (self._reference is None or callable(self._reference)):
             raise InvalidSettings("A judge's reference must be a function of the inputs.")
         self._call = bind(self._fn, self.name, has_reference=self._reference is not None)
+        self._prices = check_prices(given.get("prices", {}))
         self._hung: set[Future[Any]] = set()
         self._warned_of: set[str] = set()
 
@@ -125,25 +135,30 @@ class Judge:
             retry=retry_if_exception_type(BaseException),
             reraise=True,
         )
+        meter = UsageMeter()
         try:
-            return Verdict(retrying(self._attempt, payload, arm, decision_id))
+            verdict = Verdict(retrying(self._attempt, payload, arm, decision_id, meter))
         except BaseException as error:  # a judge may call sys.exit() or be cancelled
             self._report(error)
-            return Verdict(None, type(error).__name__)
+            verdict = Verdict(None, type(error).__name__)
+        usage = meter.total(self._prices)
+        return verdict._replace(cost=usage.cost, model=usage.model)
 
-    def _attempt(self, payload: bytes, arm: str, decision_id: str) -> Score:
+    def _attempt(self, payload: bytes, arm: str, decision_id: str, meter: UsageMeter) -> Score:
         def call() -> Any:
+            _meter.set(meter)
             # Each attempt gets its own copy: evaluators change their arguments in place.
             inputs, outputs = unpack(payload)
             reference = self._reference(inputs) if self._reference else None
-            return self._call(Case(inputs, outputs, reference, arm, decision_id))
+            result = self._call(Case(inputs, outputs, reference, arm, decision_id))
+            return on_loop(result) if inspect.isawaitable(result) else result
 
         if len(self._hung) >= MAX_HUNG:
             raise TimeoutError(f"{MAX_HUNG} earlier calls of this judge have not returned.")
         deadline = time.monotonic() + self.timeout
         result = self._wait(in_thread(call), deadline)
-        if inspect.isawaitable(result):
-            result = self._wait(on_loop(result), deadline)
+        if isinstance(result, Future):
+            result = self._wait(result, deadline)
         return read_score(result)
 
     def _wait(self, future: Future[Any], deadline: float) -> Any:
@@ -178,7 +193,7 @@ def as_judges(setting: JudgeSetting) -> tuple[Judge, ...]:
 
 
 def _name_of(fn: Any) -> str:
-    fn = getattr(fn, "func", fn)  # a partial, or LangSmith's wrapper
+    fn = getattr(fn, "func", fn)  # a partial
     return str(getattr(fn, "__name__", type(fn).__name__)).strip("<>_") or "judge"
 
 

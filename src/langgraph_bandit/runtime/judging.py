@@ -1,0 +1,226 @@
+"""Works off a router's queue of judge jobs, in any number of processes at once."""
+
+import logging
+import math
+import sys
+import threading
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from datetime import timedelta
+from statistics import fmean
+from typing import NamedTuple
+
+from langgraph_bandit.errors import InvalidInput, StoreUnavailable, UnknownDecision
+from langgraph_bandit.events import WHOLE
+from langgraph_bandit.judges import Judge, Verdict
+from langgraph_bandit.judges.background import in_thread
+from langgraph_bandit.store import jobs
+from langgraph_bandit.store.credit import append_reward
+from langgraph_bandit.store.database import Store
+
+logger = logging.getLogger(__name__)
+
+LEASE_SECONDS = 6.0
+"""How long a dead worker's jobs wait. A live one renews after a third of this."""
+
+POLL_SECONDS = 1.0
+"""How often an idle worker looks for jobs that other processes queued or lost."""
+
+SUSPECT_AFTER = 2
+"""Lost leases after which a job runs apart from other such jobs: it may be killing workers."""
+
+GIVE_UP_AFTER = 5
+
+_DRAIN_POLL_SECONDS = 0.05  # only for jobs that another process holds
+
+
+class _Running(NamedTuple):
+    verdict: Future[Verdict]
+    suspect: bool
+
+
+class JudgeWorker:
+    """One thread that leases jobs, starts their judges and logs the verdicts."""
+
+    def __init__(
+        self,
+        store: Store,
+        router: str,
+        judges: Sequence[Judge],
+        *,
+        expiry: timedelta,
+        on_reward: Callable[[], None],
+    ) -> None:
+        self._store = store
+        self._router = router
+        self._judges = {judge.name: judge for judge in judges}
+        self._expiry = expiry.total_seconds()
+        self._on_reward = on_reward
+        self._id = uuid.uuid4().hex
+        self._running: dict[jobs.Key, _Running] = {}
+        self._renewed = 0.0
+        self._thread: threading.Thread | None = None
+        self._stopping = False
+        self._woken = threading.Event()
+        self._turned = threading.Condition()
+        self._turns = 0
+        self._fault: Exception | None = None
+
+    def start(self) -> None:
+        if self._judges and self._thread is None:
+            self._stopping = False
+            self._thread = threading.Thread(target=self._work, name="bandit-judging", daemon=True)
+            self._thread.start()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def drain(self, timeout: float | None = None) -> bool:
+        """Wait for the jobs that are queued now. Raises `StoreUnavailable` if they cannot end."""
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        first = seen = self._turns
+        last_job = self._newest(until=sys.float_info.max) if self._judges else None
+        while last_job is not None:
+            # The turn that was under way may have failed before the store came back.
+            if seen > first + 1 and (fault := self._fault):
+                raise fault
+            left = deadline - time.monotonic()
+            if left <= 0:
+                return False
+            with self._turned:
+                if seen == first:
+                    self.wake()
+                if self._turns == seen:
+                    self._turned.wait(min(left, _DRAIN_POLL_SECONDS))
+                seen = self._turns
+            last_job = self._newest(until=last_job)
+        return True
+
+    def stop(self) -> None:
+        """Log the verdicts that are ready, and hand the other jobs back to the queue."""
+        thread, self._thread = self._thread, None
+        if thread is not None:
+            self._stopping = True
+            self.wake()
+            thread.join()
+
+    def _newest(self, until: float) -> float | None:
+        with self._store.read() as conn:
+            return jobs.newest(conn, self._router, list(self._judges), until)
+
+    def _work(self) -> None:
+        while not self._stopping:
+            self._woken.clear()
+            self._turn(self._renew, self._settle, self._take)
+            if not self._stopping:
+                self._woken.wait(POLL_SECONDS)
+        self._turn(self._settle, self._release)
+
+    def _turn(self, *steps: Callable[[], None]) -> None:
+        fault = None
+        try:
+            for step in steps:
+                step()
+        except Exception as error:  # verdicts stay in memory until they can be written
+            fault = error
+            if self._fault is None:
+                trace = not isinstance(error, StoreUnavailable)
+                logger.warning("Judging for %r waits: %s", self._router, error, exc_info=trace)
+        with self._turned:
+            self._fault = fault
+            self._turns += 1
+            self._turned.notify_all()
+
+    def _renew(self) -> None:
+        now = time.time()
+        if not self._running:
+            self._renewed = now
+        elif abs(now - self._renewed) > LEASE_SECONDS / 3:
+            held = list(self._running)
+            jobs.renew(self._store, self._router, self._id, held, now + LEASE_SECONDS)
+            self._renewed = now
+
+    def _release(self) -> None:
+        if self._running:
+            self._running.clear()
+            jobs.release(self._store, self._router, self._id)
+
+    def _settle(self) -> None:
+        for key in [key for key, running in self._running.items() if running.verdict.done()]:
+            future = self._running[key].verdict
+            error = future.exception()
+            verdict = Verdict(None, type(error).__name__) if error else future.result()
+            # While Python exits it refuses new threads. The judge is not at fault, so the job
+            # is left for another process.
+            if verdict.error != "RuntimeError" or threading.main_thread().is_alive():
+                self._record(key, verdict)
+            del self._running[key]
+
+    def _record(self, key: jobs.Key, verdict: Verdict) -> None:
+        """Log the reward and end the job in one transaction, so that it counts once."""
+        score, error = verdict.score, verdict.error
+        if score is not None and key.arm == WHOLE:
+            score = (fmean(score),)
+        with self._store.write() as conn:
+            if score is not None:
+                source = self._judges[key.judge].source
+                try:
+                    append_reward(
+                        self._store, conn, key.decision_id, score, source, key.judge, key.arm
+                    )
+                except (UnknownDecision, InvalidInput) as refusal:
+                    error = type(refusal).__name__
+            status: jobs.Ending = "failed" if error else "done"
+            if not jobs.end(conn, key, status, error, verdict.cost, verdict.model):
+                conn.rollback()  # forgotten meanwhile, or finished by another worker
+                return
+        if not error:
+            self._on_reward()
+
+    def _take(self) -> None:
+        now = time.time()
+        due = {job.key: job for job in self._due(now)}
+        ready = self._triage(list(due.values()), now)
+        if not ready:
+            return
+        leased = jobs.lease(self._store, self._router, self._id, ready, now, now + LEASE_SECONDS)
+        if len(leased) < len(ready):
+            self.wake()  # another worker was faster, and more jobs may be waiting
+        for key, arm, payload in leased:
+            verdict = in_thread(self._judges[key.judge].evaluate, payload, arm, key.decision_id)
+            self._running[key] = _Running(verdict, due[key].lost_leases >= SUSPECT_AFTER)
+            verdict.add_done_callback(lambda _: self.wake())
+
+    def _due(self, now: float) -> list[jobs.Due]:
+        """Each judge has its own places, so a slow one does not hold up the others."""
+        room = {name: judge.concurrency for name, judge in self._judges.items()}
+        for key in self._running:
+            room[key.judge] -= 1
+        with self._store.read() as conn:
+            return [
+                job
+                for name, count in room.items()
+                if count > 0
+                for job in jobs.due(conn, self._router, name, now, count)
+                if job.key not in self._running
+            ]
+
+    def _triage(self, due: Sequence[jobs.Due], now: float) -> list[jobs.Key]:
+        """End the jobs that are too old or have outlived too many workers. Returns the rest."""
+        if any(job.at < now - self._expiry for job in due):
+            with jobs.locked(self._store, self._router) as conn:
+                jobs.expire(conn, self._router, before=now - self._expiry)
+            self.wake()
+            return []
+        ready = []
+        has_suspect = any(running.suspect for running in self._running.values())
+        for job in due:
+            if job.lost_leases >= GIVE_UP_AFTER:
+                self._record(job.key, Verdict(None, "WorkerLost"))
+                self.wake()
+            elif job.lost_leases < SUSPECT_AFTER or not has_suspect:
+                has_suspect |= job.lost_leases >= SUSPECT_AFTER
+                ready.append(job.key)
+        return ready
