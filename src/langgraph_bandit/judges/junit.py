@@ -1,23 +1,28 @@
 """A score from the JUnit XML report that most test runners and CI systems write."""
 
-from os import PathLike, fspath
+from os import PathLike
+from xml.etree import ElementTree
 
 from langgraph_bandit.errors import InvalidInput
 
 
 def junit_score(path: str | PathLike[str]) -> float:
-    """The share of the report's tests that passed. A skipped or unfinished test did not."""
-    from junitparser import JUnitXml, JUnitXmlError
-
+    """The share of the report's tests that passed. A skipped test did not."""
     try:
-        report = JUnitXml.fromfile(fspath(path))
-    except (OSError, SyntaxError, JUnitXmlError) as error:
-        raise InvalidInput(f"Cannot read {fspath(path)!r} as JUnit XML: {error}") from error
-    # pytest leaves a case without a name for the test that a run was cut short in.
-    passed = [bool(case.name) and case.is_passed for suite in report for case in suite]
-    if not passed:
+        cases = list(ElementTree.parse(path).iter("testcase"))
+    except (OSError, ElementTree.ParseError, LookupError, ValueError) as error:
+        raise InvalidInput(f"Cannot read {path} as JUnit XML: {error}") from error
+    if not cases:
         raise InvalidInput(
-            f"{fspath(path)!r} lists no tests, so it gives no score. If that means failure, "
-            "send a reward of 0."
+            f"{path} lists no tests, so it gives no score. If that means failure, send a reward "
+            "of 0."
         )
-    return sum(passed) / len(passed)
+    # When pytest is cut short it leaves a nameless case, and omits the tests still to come.
+    if not all(case.get("name") for case in cases):
+        return 0.0
+    return sum(_passed(case) for case in cases) / len(cases)
+
+
+def _passed(case: ElementTree.Element) -> bool:
+    spoiled = any(child.tag in ("failure", "error", "skipped") for child in case)
+    return not spoiled and case.get("status") not in ("notrun", "disabled", "skipped")
