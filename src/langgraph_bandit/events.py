@@ -1,6 +1,8 @@
 """The facts that make up a router's log. All that a router knows follows from them."""
 
 import hashlib
+import secrets
+import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -86,6 +88,8 @@ class Routed(NamedTuple):
     """The chance that any judge was asked; 1 for a router without judges."""
     judges: tuple[str, ...] = ()
     """The judges that were asked. None with a `judge_rate` below 1 means passed over."""
+    on_trial: bool = False
+    """Whether the arms with a `trial` chance ran on the side, as decisions of their own."""
     baseline: str | None = None
     proposed: str | None = None
     """In a shadow decision, the arm that the router drew and did not serve."""
@@ -95,6 +99,8 @@ class Routed(NamedTuple):
     within: str | None = None
     """The decision of an outer router whose arm made this one."""
     thread_id: str | None = None
+    standalone: bool = False
+    """Made by `choose`, so no other decision is nested in it or fails over from it."""
     pacing: Floats | None = None
     """The state of the budget and shares after this decision, from which a restart goes on."""
 
@@ -106,6 +112,11 @@ class Routed(NamedTuple):
     def is_draw(self) -> bool:
         """Whether the arms were sampled from the logged probabilities."""
         return self.kind in ("drawn", "failover", "escalation")
+
+    @property
+    def is_task(self) -> bool:
+        """Whether this is a new task, and not a further run for an earlier decision's."""
+        return self.kind not in ("failover", "trial", "imported")
 
     def router_chances(self) -> Floats:
         """Each arm's chance of being among the router's draws."""
@@ -203,17 +214,36 @@ class Ratings:
         else:
             self.latest[key] = reward.score
 
-    def standing(self) -> dict[str, Score]:
+    def standing(self, silence: bool = True) -> dict[str, Score]:
         """For `WHOLE` and each rated member: the best source's score, averaged over its names."""
-        if len(self.latest) == 1:
-            return {arm: score for (arm, _, _), score in self.latest.items()}
         by_arm: dict[str, dict[str, list[Score]]] = {}
         for (arm, source, _), score in self.latest.items():
-            by_arm.setdefault(arm, {}).setdefault(source, []).append(score)
+            # Silence is no reward beside a real one, even one for a member.
+            if source != "silence" or (silence and len(self.latest) == 1):
+                by_arm.setdefault(arm, {}).setdefault(source, []).append(score)
         return {
-            arm: tuple(align(sources[min(sources, key=PRECEDENCE.index)]).mean(axis=0).tolist())
+            arm: _average(sources[min(sources, key=PRECEDENCE.index)])
             for arm, sources in by_arm.items()
         }
+
+
+@dataclass(slots=True)
+class Case:
+    """A decision with all that decides what it teaches."""
+
+    routed: Routed
+    ratings: Ratings = field(default_factory=Ratings)
+    failed: frozenset[str] = frozenset()
+
+    def add(self, event: Ran | Rewarded) -> None:
+        if isinstance(event, Rewarded):
+            self.ratings.add(event)
+        elif event.status == "failed":
+            self.failed |= {event.arm}
+
+
+def _average(scores: list[Score]) -> Score:
+    return scores[0] if len(scores) == 1 else tuple(align(sorted(scores)).mean(axis=0).tolist())
 
 
 def align(scores: Iterable[Score]) -> Floats:
@@ -229,3 +259,13 @@ def overall(standing: Mapping[str, Score]) -> float | None:
     if WHOLE in standing:
         return standing[WHOLE][0]
     return float(align(standing.values()).max(axis=0).mean()) if standing else None
+
+
+def new_id() -> str:
+    """Ids that start with the time land together in the log's index, however large it is."""
+    return f"{time.time_ns() // 1_000_000:012x}{secrets.token_hex(10)}"
+
+
+def derived_id(*parts: object) -> str:
+    """The same id for the same parts, so that a step that is repeated finds its decision."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]

@@ -83,3 +83,22 @@ class ArmExplanation:
     cost: float | None
     price: float
     probability: float
+
+
+@dataclass(frozen=True)
+class RouterStatus:
+    """How one worker's router is doing right now, for a health check.
+
+    Attributes:
+        store_ok: Whether the store answered the last time that it was asked.
+        backlog: Writes that wait in memory for the store.
+        dropped: Writes that were lost because the backlog was full.
+        broken: The arms whose circuit breaker is open.
+        infeasible: The constraints that cannot be met, in words.
+    """
+
+    store_ok: bool
+    backlog: int
+    dropped: int
+    broken: tuple[str, ...]
+    infeasible: tuple[str, ...]

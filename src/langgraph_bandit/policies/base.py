@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from langgraph_bandit.arrays import Floats, Mask, State
+from langgraph_bandit.settings import Constraint
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Problem:
         descriptions: For each arm, its description's unit vector, or zeros.
         examples: For each arm, its example tasks' unit vectors as rows. There may be none.
         draws: How many arms are drawn for a task.
+        constraints: The router's. Their prices arrive as penalties, so few policies need them.
     """
 
     arms: tuple[str, ...]
@@ -28,6 +30,7 @@ class Problem:
     descriptions: Floats
     examples: tuple[Floats, ...]
     draws: int = 1
+    constraints: tuple[Constraint, ...] = ()
 
 
 class Prediction(NamedTuple):
@@ -91,6 +94,9 @@ class SubsetFeedback(NamedTuple):
         reward: The reward of the whole set, from 0 to 1.
         scores: If members were scored, a row of dimensions for each of `draws`.
         judge_rate: The chance that the task was judged.
+        penalties: The decision's `Request.penalties`.
+        costs: Each arm's expected USD at the decision, NaN if unknown.
+        prediction: Each arm's predicted reward at the decision, if one was logged.
     """
 
     id: str
@@ -101,6 +107,9 @@ class SubsetFeedback(NamedTuple):
     reward: float
     scores: Floats | None = None
     judge_rate: float = 1.0
+    penalties: Floats | None = None
+    costs: Floats | None = None
+    prediction: Floats | None = None
 
 
 class Policy(ABC):

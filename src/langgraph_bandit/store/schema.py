@@ -37,6 +37,8 @@ routers = Table(
     Column("head", BigInteger, nullable=False),
     # Raised by each `forget`, which tells workers to drop what they hold in memory.
     Column("epoch", Integer, nullable=False),
+    # Decisions up to this seq have had their silence counted as success.
+    Column("silenced", BigInteger, nullable=False, default=0),
 )
 
 setups = Table(
@@ -63,16 +65,20 @@ decisions = Table(
     Column("audit_rate", Double, nullable=False),
     Column("judge_rate", Double, nullable=False),
     Column("judges", Text, nullable=False),  # names, one a line
+    Column("on_trial", Boolean, nullable=False),
     Column("baseline", Text),
     Column("proposed", Text),
     Column("rollout", Double, nullable=False),
     Column("parent_id", Text),
     Column("within", Text),
     Column("thread_id", Text),
+    Column("standalone", Boolean, nullable=False),
+    Column("reserved", Double),  # the USD that the drawn arms were expected to cost, for a Cap
     Column("per_arm", LargeBinary, nullable=False),  # events.PER_ARM records
     Column("pacing", LargeBinary),  # little-endian float64
     Column("features", LargeBinary),  # little-endian float16
     Index("bandit_decisions_seq", "router", "seq", unique=True),
+    Index("bandit_decisions_at", "router", "at"),
     _index_where_set("bandit_decisions", "thread_id", "router", "seq"),
     _index_where_set("bandit_decisions", "parent_id"),
     _index_where_set("bandit_decisions", "within"),

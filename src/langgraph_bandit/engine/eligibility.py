@@ -1,0 +1,70 @@
+"""Which arms may take a task: the user's rule, then the ceilings, then the breakers."""
+
+from collections.abc import Collection, Sequence
+from typing import NoReturn
+
+import numpy as np
+
+from langgraph_bandit.arrays import Mask
+from langgraph_bandit.engine.ceilings import Allowance, Seats
+from langgraph_bandit.engine.traffic import Traffic
+from langgraph_bandit.errors import CapExceeded, InvalidInput, LimitExceeded, NoEligibleArm
+from langgraph_bandit.events import Setup
+
+
+def permitted(setup: Setup, names: Collection[str] | None) -> Mask:
+    if names is None:
+        return np.ones(len(setup.arms), dtype=bool)
+    mask = np.zeros(len(setup.arms), dtype=bool)
+    for name in [names] if isinstance(names, str) else names:
+        mask[position(setup, name, "eligible")] = True
+    if not mask.any():
+        raise NoEligibleArm(f"No arm of {setup.router!r} is eligible for this task.")
+    return mask
+
+
+def position(setup: Setup, name: object, setting: str) -> int:
+    if not isinstance(name, str) or name not in setup.index:
+        raise InvalidInput(
+            f"{setting} names {name!r:.60}, which is no arm of {setup.router!r}. "
+            f"Its arms are {list(setup.arms)}."
+        )
+    return setup.index[name]
+
+
+def within_ceilings(traffic: Traffic, arms: Mask, now: float) -> Mask:
+    for ceiling in traffic.ceilings:
+        arms = arms & (ceiling.needs(traffic.spending.costs.values) <= ceiling.room(now))
+        if not arms.any():
+            _refuse(ceiling, now)
+    return arms
+
+
+def check_room(traffic: Traffic, arms: Sequence[int], now: float) -> None:
+    """Arms that each fit under the ceilings may not fit together."""
+    for ceiling in traffic.ceilings:
+        if ceiling.needs(traffic.spending.costs.values)[list(set(arms))].sum() > ceiling.room(now):
+            _refuse(ceiling, now)
+
+
+def working(traffic: Traffic, arms: Mask, now: float) -> Mask:
+    """Without the arms whose breaker is open, unless that leaves none."""
+    if resting := traffic.health.resting(traffic.step, now):
+        others = arms.copy()
+        others[resting] = False
+        if others.any():
+            return others
+    return arms
+
+
+def _refuse(ceiling: Allowance | Seats, now: float) -> NoReturn:
+    if isinstance(ceiling, Seats):
+        limit = ceiling.limit
+        raise LimitExceeded(
+            f"{list(limit.names)} are at their Limit of {limit.concurrent} runs at once, "
+            "and no other arm is eligible."
+        )
+    raise CapExceeded(
+        f"The Cap of ${ceiling.cap.usd:g} per {ceiling.cap.per} has no room for this task: "
+        f"${ceiling.spent(now):g} is spent or reserved."
+    )

@@ -1,0 +1,75 @@
+"""Finds the decisions that a reward belongs to, and logs it for each."""
+
+import time
+from typing import Any, TypeAlias
+
+from sqlalchemy import Connection, Row, bindparam, select
+
+from langgraph_bandit.events import WHOLE, Rewarded, Score
+from langgraph_bandit.rewards import credited_arm
+from langgraph_bandit.store.append import append
+from langgraph_bandit.store.database import Store
+from langgraph_bandit.store.history import unknown_decision
+from langgraph_bandit.store.rows import storable
+from langgraph_bandit.store.schema import decisions
+
+_Link: TypeAlias = Row[*tuple[Any, ...]]
+
+_ID = bindparam("id")
+_c = decisions.c
+_NEIGHBOURS = select(_c.id, _c.router, _c.kind, _c.draws, _c.parent_id, _c.within).where(
+    (_c.id == _ID) | (_c.within == _ID) | (_c.parent_id == _ID), _c.kind != "forgotten"
+)
+
+
+def append_reward(
+    store: Store,
+    conn: Connection,
+    decision_id: str,
+    score: Score | None,
+    source: str,
+    name: str,
+    arm: str = WHOLE,
+) -> None:
+    """Credit the arm that answered, and every router's decision on the path to it."""
+    answered, inner = _answering(conn, storable(decision_id))
+    if answered is None:
+        raise unknown_decision(store, decision_id)
+    now = time.time()
+    arm = credited_arm(answered.id, answered.draws.split("\n"), arm, score)
+    credits = [(answered.router, Rewarded(answered.id, arm, source, name, score, now))]
+    if arm == WHOLE:
+        credits += [
+            (link.router, Rewarded(link.id, WHOLE, source, name, score, now))
+            for link in (*_outer(conn, answered), *_inner(conn, inner))
+        ]
+    # Every writer locks routers in the same order, so none can deadlock.
+    for router in sorted({router for router, _ in credits}):
+        append(store, conn, router, [reward for of, reward in credits if of == router])
+
+
+def _answering(conn: Connection, decision_id: str) -> tuple[_Link | None, list[_Link]]:
+    """The decision at the end of this one's failovers, and the decisions nested in it."""
+    links = conn.execute(_NEIGHBOURS, {"id": decision_id}).all()
+    for link in links:
+        if link.kind == "failover" and link.parent_id == decision_id:
+            return _answering(conn, link.id)
+    itself = next((link for link in links if link.id == decision_id), None)
+    return itself, [link for link in links if link.within == decision_id]
+
+
+def _outer(conn: Connection, link: _Link) -> list[_Link]:
+    if link.within is None:
+        return []
+    outer, _ = _answering(conn, link.within)
+    # If the outer arm failed over, this decision had no part in the answer.
+    return [outer, *_outer(conn, outer)] if outer and outer.id == link.within else []
+
+
+def _inner(conn: Connection, links: list[_Link]) -> list[_Link]:
+    found = []
+    for link in links:
+        answered, nested = _answering(conn, link.id)
+        if answered and answered.id == link.id:
+            found += [link, *_inner(conn, nested)]
+    return found
