@@ -1,5 +1,6 @@
 """What users configure: arms, the payoff and constraints. Each checks itself when built."""
 
+import hashlib
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -41,6 +42,14 @@ def check_name(name: str, value: object, error: type[BanditError] = InvalidSetti
 def check_period(name: str, value: object) -> None:
     if not isinstance(value, timedelta) or value <= timedelta(0):
         raise InvalidSettings(f"{name} must be a positive datetime.timedelta, not {value!r}.")
+
+
+def storable(value: object) -> str:
+    """A thread id or like label as text that any database takes: itself, or else its digest."""
+    text = str(value)
+    if len(text) <= MAX_NAME_LENGTH and text.isprintable():
+        return text
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
 
 
 def _as_tuple(values: str | Sequence[str]) -> tuple[str, ...]:

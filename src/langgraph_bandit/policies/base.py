@@ -22,6 +22,7 @@ class Problem:
         examples: For each arm, its example tasks' unit vectors as rows. There may be none.
         draws: How many arms are drawn for a task.
         constraints: The router's. Their prices arrive as penalties, so few policies need them.
+        wording: Each arm's description as written, where they are known.
     """
 
     arms: tuple[str, ...]
@@ -31,6 +32,7 @@ class Problem:
     examples: tuple[Floats, ...]
     draws: int = 1
     constraints: tuple[Constraint, ...] = ()
+    wording: tuple[str, ...] = ()
 
 
 class Prediction(NamedTuple):
@@ -50,6 +52,7 @@ class Request(NamedTuple):
         pending: How many of each arm's recent decisions still have no reward.
         step: How many tasks were routed before this one.
         prediction: What the policy's own `predict` returned for these features.
+        floor: The probability that the audit adds to each eligible arm afterwards.
     """
 
     features: Floats
@@ -58,6 +61,7 @@ class Request(NamedTuple):
     pending: Floats
     step: int
     prediction: Prediction | None
+    floor: float = 0.0
 
 
 class Feedback(NamedTuple):

@@ -1,6 +1,5 @@
 """Copies a whole log to another database."""
 
-from collections.abc import Callable
 
 from sqlalchemy import insert, select
 
@@ -10,7 +9,7 @@ from langgraph_bandit.store.database import Store
 from langgraph_bandit.store.history import PAGE, router_names
 
 
-def copy_log(source: Store, target: Store, advance: Callable[[int], None]) -> dict[str, int]:
+def copy_log(source: Store, target: Store) -> dict[str, int]:
     """All or nothing, as of one moment. Returns the number of rows in each table."""
     copied = {}
     with source.read(consistent=True) as reading, target.write() as writing:
@@ -27,5 +26,4 @@ def copy_log(source: Store, target: Store, advance: Callable[[int], None]) -> di
             for page in rows.mappings().partitions():
                 writing.execute(insert(table), page)
                 copied[table.name] += len(page)
-                advance(len(page))
     return copied

@@ -7,10 +7,10 @@ from sqlalchemy import Connection, Row, bindparam, select
 
 from langgraph_bandit.events import WHOLE, Rewarded, Score
 from langgraph_bandit.rewards import credited_arm
+from langgraph_bandit.settings import storable
 from langgraph_bandit.store.append import append
 from langgraph_bandit.store.database import Store
 from langgraph_bandit.store.history import unknown_decision
-from langgraph_bandit.store.rows import storable
 from langgraph_bandit.store.schema import decisions
 
 _Link: TypeAlias = Row[*tuple[Any, ...]]

@@ -8,10 +8,10 @@ import numpy as np
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, select, update
 
 from langgraph_bandit.events import PER_ARM
+from langgraph_bandit.settings import storable
 from langgraph_bandit.store.append import reserve
 from langgraph_bandit.store.database import Store
 from langgraph_bandit.store.history import PAGE, router_names
-from langgraph_bandit.store.rows import storable
 from langgraph_bandit.store.schema import decisions, jobs, rewards, routers, runs, snapshots
 
 _c = decisions.c

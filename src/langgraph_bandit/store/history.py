@@ -7,9 +7,10 @@ from typing import TypeVar
 
 from sqlalchemy import Connection, select
 
-from langgraph_bandit.errors import UnknownDecision
+from langgraph_bandit.errors import InvalidInput, UnknownDecision
 from langgraph_bandit.events import Ran, Ratings, Routed, Setup, overall
 from langgraph_bandit.records import LoggedDecision
+from langgraph_bandit.settings import storable
 from langgraph_bandit.store.database import Store
 from langgraph_bandit.store.rows import to_ran, to_rewarded, to_routed
 from langgraph_bandit.store.schema import decisions, rewards, runs, setups
@@ -22,6 +23,15 @@ _WITHOUT_FEATURES = select(*(column for column in decisions.c if column.name != 
 
 def router_names(conn: Connection) -> list[str]:
     return list(conn.scalars(select(setups.c.router).distinct().order_by(setups.c.router)))
+
+
+def only_router(store: Store) -> str:
+    with store.read() as conn:
+        names = router_names(conn)
+    if len(names) != 1:
+        found = f"has the routers {names}. Name one" if names else "has no decisions yet"
+        raise InvalidInput(f"{store.label} {found}.")
+    return names[0]
 
 
 def load_setups(conn: Connection, router: str) -> dict[str, Setup]:
@@ -37,7 +47,9 @@ def unknown_decision(store: Store, decision_id: object) -> UnknownDecision:
 
 
 def find_decision(store: Store, decision_id: str) -> Routed:
-    query = _WITHOUT_FEATURES.where(decisions.c.id == decision_id, decisions.c.kind != "forgotten")
+    query = _WITHOUT_FEATURES.where(
+        decisions.c.id == storable(decision_id), decisions.c.kind != "forgotten"
+    )
     with store.read() as conn:
         row = conn.execute(query).first()
         if row is None:
@@ -45,9 +57,13 @@ def find_decision(store: Store, decision_id: str) -> Routed:
         return to_routed(row, load_setups(conn, row.router))
 
 
-def logged_decisions(store: Store, router: str) -> Iterator[LoggedDecision]:
+def logged_decisions(
+    store: Store, router: str, thread_id: object = None
+) -> Iterator[LoggedDecision]:
     """Oldest first. Each page is a transaction of its own, so a slow caller blocks no one."""
     ours = _WITHOUT_FEATURES.where(decisions.c.router == router).order_by(decisions.c.seq)
+    if thread_id is not None:
+        ours = ours.where(decisions.c.thread_id == storable(thread_id))
     after = 0
     while True:
         with store.read() as conn:

@@ -1,6 +1,5 @@
 """Events as table rows, and back."""
 
-import hashlib
 import math
 from collections.abc import Mapping
 from statistics import fmean
@@ -11,7 +10,6 @@ from sqlalchemy import Row, Table
 
 from langgraph_bandit.arrays import Floats
 from langgraph_bandit.events import PER_ARM, Event, Ran, Rewarded, Routed, Setup
-from langgraph_bandit.settings import MAX_NAME_LENGTH
 from langgraph_bandit.store import schema
 
 TABLES: dict[type[Event], Table] = {
@@ -19,14 +17,6 @@ TABLES: dict[type[Event], Table] = {
     Ran: schema.runs,
     Rewarded: schema.rewards,
 }
-
-
-def storable(value: object) -> str:
-    """A thread id or like label as text that any database takes: itself, or else its digest."""
-    text = str(value)
-    if len(text) <= MAX_NAME_LENGTH and text.isprintable():
-        return text
-    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
 
 
 def to_row(event: Event, router: str, seq: int) -> dict[str, Any]:
@@ -78,3 +68,6 @@ def to_rewarded(row: Row[*tuple[Any, ...]]) -> Rewarded:
 
 def _to_bytes(array: Floats | None, dtype: str) -> bytes | None:
     return None if array is None else array.astype(dtype).tobytes()
+
+
+from langgraph_bandit.settings import storable  # noqa

@@ -1,0 +1,59 @@
+"""The `langgraph-bandit` command."""
+
+from collections.abc import Callable
+from functools import wraps
+from importlib.metadata import version as installed_version
+from typing import Annotated
+
+import typer
+
+from langgraph_bandit.cli import copy, explain, forget, replay, reward, worker
+from langgraph_bandit.cli.common import err
+from langgraph_bandit.errors import BanditError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    # Locals would show a store's password.
+    pretty_exceptions_show_locals=False,
+    epilog="New here? Run: langgraph-bandit demo",
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(installed_version("langgraph-bandit"))
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """A LangGraph router that learns which agent should get each task."""
+
+
+def _with_plain_errors(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def run(**options: object) -> None:
+        try:
+            command(**options)
+        except (BanditError, OSError) as error:
+            err.print(f"Error: {error}", style="red", soft_wrap=True)
+            raise typer.Exit(1) from None
+
+    return run
+
+
+_COMMANDS: tuple[Callable[..., None], ...] = (
+    replay.replay,
+    explain.explain,
+    reward.reward,
+    forget.forget,
+    copy.copy,
+    worker.worker,
+)
+for _command in _COMMANDS:
+    app.command()(_with_plain_errors(_command))
