@@ -21,7 +21,7 @@ from langgraph_bandit.records import Source
 from langgraph_bandit.settings import Quota, check_name, check_number, check_period
 from langgraph_bandit.usage import Prices, UsageMeter, check_prices
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("langgraph_bandit")
 
 # A judge takes no config, so its model calls find the meter through the context.
 _meter: ContextVar[UsageMeter | None] = ContextVar("langgraph_bandit_judge_meter", default=None)

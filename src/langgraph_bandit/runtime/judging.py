@@ -1,6 +1,5 @@
 """Works off a router's queue of judge jobs, in any number of processes at once."""
 
-import logging
 import math
 import sys
 import threading
@@ -8,6 +7,7 @@ import time
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from datetime import timedelta
 from statistics import fmean
 from typing import NamedTuple
@@ -16,11 +16,10 @@ from langgraph_bandit.errors import InvalidInput, StoreUnavailable, UnknownDecis
 from langgraph_bandit.events import WHOLE
 from langgraph_bandit.judges import Judge, Verdict
 from langgraph_bandit.judges.background import in_thread
+from langgraph_bandit.runtime.background import Background
 from langgraph_bandit.store import jobs
 from langgraph_bandit.store.credit import append_reward
 from langgraph_bandit.store.database import Store
-
-logger = logging.getLogger(__name__)
 
 LEASE_SECONDS = 6.0
 """How long a dead worker's jobs wait. A live one renews after a third of this."""
@@ -61,27 +60,23 @@ class JudgeWorker:
         self._id = uuid.uuid4().hex
         self._running: dict[jobs.Key, _Running] = {}
         self._renewed = 0.0
-        self._thread: threading.Thread | None = None
-        self._stopping = False
-        self._woken = threading.Event()
+        self._background = Background(f"bandit-judging-{router}", self._turn, POLL_SECONDS)
         self._turned = threading.Condition()
         self._turns = 0
         self._fault: Exception | None = None
 
     def start(self) -> None:
-        if self._judges and self._thread is None:
-            self._stopping = False
-            self._thread = threading.Thread(target=self._work, name="bandit-judging", daemon=True)
-            self._thread.start()
+        self._background.start()
+        self.wake()
 
     def wake(self) -> None:
-        self._woken.set()
+        self._background.wake()
 
     def drain(self, timeout: float | None = None) -> bool:
         """Wait for the jobs that are queued now. Raises `StoreUnavailable` if they cannot end."""
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         first = seen = self._turns
-        last_job = self._newest(until=sys.float_info.max) if self._judges else None
+        last_job = self._newest(until=sys.float_info.max)
         while last_job is not None:
             # The turn that was under way may have failed before the store came back.
             if seen > first + 1 and (fault := self._fault):
@@ -100,38 +95,30 @@ class JudgeWorker:
 
     def stop(self) -> None:
         """Log the verdicts that are ready, and hand the other jobs back to the queue."""
-        thread, self._thread = self._thread, None
-        if thread is not None:
-            self._stopping = True
-            self.wake()
-            thread.join()
+        self._background.stop()
+        with suppress(StoreUnavailable):  # their leases will run out
+            self._settle()
+            if self._running:
+                jobs.release(self._store, self._router, self._id)
 
     def _newest(self, until: float) -> float | None:
         with self._store.read() as conn:
             return jobs.newest(conn, self._router, list(self._judges), until)
 
-    def _work(self) -> None:
-        while not self._stopping:
-            self._woken.clear()
-            self._turn(self._renew, self._settle, self._take)
-            if not self._stopping:
-                self._woken.wait(POLL_SECONDS)
-        self._turn(self._settle, self._release)
-
-    def _turn(self, *steps: Callable[[], None]) -> None:
-        fault = None
+    def _turn(self) -> None:
+        """If the store is down, verdicts stay in memory until a later turn can write them."""
         try:
-            for step in steps:
-                step()
-        except Exception as error:  # verdicts stay in memory until they can be written
-            fault = error
-            if self._fault is None:
-                trace = not isinstance(error, StoreUnavailable)
-                logger.warning("Judging for %r waits: %s", self._router, error, exc_info=trace)
-        with self._turned:
-            self._fault = fault
-            self._turns += 1
-            self._turned.notify_all()
+            self._renew()
+            self._settle()
+            self._take()
+            self._fault = None
+        except Exception as error:
+            self._fault = error
+            raise
+        finally:
+            with self._turned:
+                self._turns += 1
+                self._turned.notify_all()
 
     def _renew(self) -> None:
         now = time.time()
@@ -141,11 +128,6 @@ class JudgeWorker:
             held = list(self._running)
             jobs.renew(self._store, self._router, self._id, held, now + LEASE_SECONDS)
             self._renewed = now
-
-    def _release(self) -> None:
-        if self._running:
-            self._running.clear()
-            jobs.release(self._store, self._router, self._id)
 
     def _settle(self) -> None:
         for key in [key for key, running in self._running.items() if running.verdict.done()]:

@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple, TypeAlias
 from sqlalchemy import Connection, bindparam, func, null, select, tuple_, update
 
 from langgraph_bandit.events import WHOLE
+from langgraph_bandit.settings import storable
 from langgraph_bandit.store.append import reserve
 from langgraph_bandit.store.database import Store
-from langgraph_bandit.store.rows import storable
 from langgraph_bandit.store.schema import decisions
 from langgraph_bandit.store.schema import jobs as table
 

@@ -139,10 +139,10 @@ def _chunks(result: ChatResult) -> Iterator[ChatGenerationChunk]:
     assert isinstance(message, AIMessage)
     *words, last = re.split(r"(?<=\s)(?=\S)", message.text)
     for word in words:
-        yield ChatGenerationChunk(message=AIMessageChunk(word, id=message.id))
+        yield ChatGenerationChunk(message=AIMessageChunk(content=word, id=message.id))
     yield ChatGenerationChunk(
         message=AIMessageChunk(
-            last,
+            content=last,
             id=message.id,
             tool_call_chunks=[
                 tool_call_chunk(
