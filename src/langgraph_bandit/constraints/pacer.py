@@ -1,69 +1,133 @@
 """Holds budgets and shares by putting a price on each, whatever the policy."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from langgraph_bandit.arrays import Floats, Mask
+from langgraph_bandit.constraints.budget import BudgetRow
 from langgraph_bandit.constraints.feasibility import allowed_arms, largest_audit_rate, share_rows
 from langgraph_bandit.constraints.rows import build_rows
 from langgraph_bandit.settings import Constraint
 
 HORIZON = 100
-PRICE_UNIT = 0.01
+"""Debt is repaid over about this many tasks."""
+RESERVE_RATE = 0.005
+"""Each task puts this much aside, until the reserve covers the usual swings of the debt."""
+SWING = 3 * math.sqrt(HORIZON / 2)
+"""Three standard deviations of the debt, for each one of a task's usage."""
+SHARE_TOLERANCE = 8.0
+MAX_SHARE_DEBT = 500.0
+"""An arm that was down for a week is not owed the whole next week."""
+
+# A row's price is its unit times expm1(level): exactly 0 when slack, and moving by ratios above.
+SHARE_UNIT, BUDGET_UNIT = 0.01, 1e-4
+SHARE_TOP, BUDGET_TOP = 7.0, 17.0
+FIRST_BUDGET_PRICE = 0.1
+MIN_RATE = 0.02
+MAX_TASKS_BETWEEN_UPDATES = 8
+REWARD_PER_PRESSURE = 0.05
 
 
 class Pacer:
-    """Raises a constraint's price while it is overused or in debt, and lowers it otherwise."""
+    """Raises a constraint's price while it is overused or in debt, and lowers it otherwise.
 
-    def __init__(self, constraints: Sequence[Constraint], arms: Sequence[str], draws: int) -> None:
-        self._rows = rows = build_rows(constraints, arms, draws)
-        shares = share_rows(constraints, arms, draws)
-        self.allowed = allowed_arms(shares)
-        self._audit_room = largest_audit_rate(shares, draws) or 0.0
-        self._state = np.zeros(1 + 3 * len(rows.bounds))
-        self._level, self._debt, self._power = self._state[1:].reshape(3, -1)
-        self._top = np.full(len(rows.bounds), 7.0)
-        if rows.budget:
-            self._top[0], self._level[0] = 20.0, 4.0
+    Prices let the policy decide which tasks are worth a scarce arm. If debt passes its tolerance
+    all the same, pressure on the distribution itself brings it back. Usage is counted in runs for
+    a share, and in tasks' budgets for the budget, so the currency's scale has no effect.
 
-    def _weights(self, costs: Floats) -> Floats:
-        if self._rows.budget:
-            self._rows.weights[0] = np.where(np.isnan(costs), self._rows.budget, costs)
-        return self._rows.weights
+    Attributes:
+        penalties: What running each arm costs now, in units of reward.
+        allowed: The arms that no share shuts out, or None if that is all of them.
+    """
 
-    def penalties(self, costs: Floats) -> Floats:
-        weights = self._weights(costs)
-        reach = np.maximum(np.abs(weights).max(axis=1), 1e-12)
-        penalties: Floats = (PRICE_UNIT * np.expm1(self._level) / reach) @ weights
-        return penalties
+    def __init__(
+        self, constraints: Sequence[Constraint], arms: Sequence[str], draws: int, costs: Floats
+    ) -> None:
+        """`costs` is each arm's expected USD, or NaN. The caller keeps that array up to date."""
+        rows, shares = build_rows(constraints, arms, draws), share_rows(constraints, arms, draws)
+        count, allowed = len(rows.bounds), allowed_arms(shares)
+        self.allowed: Mask | None = None if allowed.all() else allowed
+        self._draws, self._labels = draws, rows.labels
+        self._weights, self._bounds = rows.weights, rows.bounds
+        self._audit_limit = (largest_audit_rate(shares, draws) or 0.0) / 2
 
-    def audit_rate(self, default: float, costs: Floats) -> float:
-        return min(default, self._audit_room / 2)
-
-    def steer(self, p: Floats, eligible: Mask, costs: Floats, floor: float) -> Floats:
-        return p
-
-    def charge(self, chances: Floats, ran: Mask, costs: Floats, is_task: bool) -> None:
-        weights, bounds = self._weights(costs), self._rows.bounds
-        self._debt[:] = np.maximum(
-            self._debt + weights @ ran - is_task * bounds, -HORIZON * np.abs(bounds)
+        self._state = np.zeros(2 + 5 * count)
+        self._counts = self._state[:2]  # tasks in all, and since the last update
+        self._level, self._debt, self._power, self._planned, self._used = self._state[2:].reshape(
+            5, count
         )
+        self._unit, self._top = np.full(count, SHARE_UNIT), np.full(count, SHARE_TOP)
+        self._horizon = np.full(count, float(HORIZON))
+        self._tolerance, self._max_debt = np.full((2, count), [[SHARE_TOLERANCE], [MAX_SHARE_DEBT]])
+        self._swing = SWING * np.sqrt(np.abs(rows.bounds))
+        # Shares that must be met exactly leave nothing to put aside: they would bid for ever.
+        roomy = largest_audit_rate(shares, draws, margin=2 * RESERVE_RATE) is not None
+        self._leeway = np.full(count, 0.0 if roomy else SHARE_TOLERANCE / 4)
+        self._swing *= roomy
+        self._budget = BudgetRow(rows.budget, costs, draws, allowed) if rows.budget else None
+        if self._budget:
+            self._weights[0], self._bounds[0], self._leeway[0] = 0.0, 1.0, 0.0
+            self._unit[0], self._top[0], self._max_debt[0] = BUDGET_UNIT, BUDGET_TOP, math.inf
+            self._level[0] = math.log1p(FIRST_BUDGET_PRICE / BUDGET_UNIT)
+        self._shares_by_arm = list(self._weights.T.copy()) if shares.labels else None
+        self._reprice()
+
+    def audit_rate(self, default: float) -> float:
+        """The default, or less if it would take much of what the constraints leave."""
+        rate = min(default, self._audit_limit)
+        return self._budget.audit_rate(rate) if self._budget else rate
+
+    def steer(self, distribution: Floats, eligible: Mask) -> Floats:
+        """The policy's distribution, unchanged unless some debt is past its tolerance."""
+        if self._pressure is None:
+            return distribution
+        against, towards = self._pressure
+        against = np.where(eligible, against, np.inf)
+        least = against.min()
+        weights: Floats = (distribution + 1e-4 + 0.01 * np.expm1(towards)) * np.exp(least - against)
+        weights /= weights.sum()
+        if self._draws > 1 and least > 0:
+            # Every arm is too much, so fewer must run: draws have to repeat.
+            weights *= math.exp(-least)
+            weights[weights.argmax()] += -math.expm1(-least)
+        return weights
+
+    def charge(self, chances: Floats, arms: Collection[int], usd: float, is_task: bool) -> None:
+        """Count a decision: each arm's chance of running, the arms that run, their expected USD."""
+        if self._shares_by_arm:
+            for arm in arms:
+                self._used += self._shares_by_arm[arm]
+        self._planned += self._weights.dot(chances)
         if is_task:
-            self._state[0] += 1
-            tasks = self._state[0]
-            error = weights @ chances - bounds + self._debt / HORIZON
-            self._power += (error**2 - self._power) / min(tasks, HORIZON)
-            step = np.clip(error / np.sqrt(self._power + 1e-30), -3, 3) * max(0.02, tasks**-0.5)
-            self._level[:] = np.clip(self._level + step, 0, self._top)
+            self._counts += 1
+        if self._budget:
+            self._budget.count_runs(arms)
+            self.spend(usd)
+        tasks, waiting = self._counts.tolist()
+        if waiting >= min(tasks / 32, MAX_TASKS_BETWEEN_UPDATES):
+            self._update()
 
-    def settle(self, arm: int, usd: float, charged: float | None) -> None:
-        if self._rows.budget:
-            paid = self._rows.budget if charged is not None and np.isnan(charged) else charged
-            self._debt[0] += usd - (paid or 0.0)
+    def spend(self, usd: float) -> None:
+        """Add to what was charged, or take from it, once a run's real cost is known."""
+        if self._budget:
+            self._used[0] += usd / self._budget.usd
+            if usd > self._budget.usd * self._tolerance.item(0):
+                self._update()
 
-    def infeasible(self, costs: Floats) -> list[str]:
-        return [self._rows.labels[j] for j in np.flatnonzero(self._level > self._top - 0.2)]
+    def reservation(self, expected: float) -> float:
+        """What to charge for a run with this expected cost, which may be unknown."""
+        if not math.isnan(expected):
+            return expected
+        return self._budget.usd / self._draws if self._budget else 0.0
+
+    def infeasible(self, costs: object = None) -> list[str]:
+        """The constraints that are broken although their price is as high as it goes."""
+        broken = (self._level > self._top - 1) & (self._debt > 2 * self._tolerance)
+        if self._budget and self._budget.cheapest > 1:
+            broken[0] = True
+        return [self._labels[row] for row in np.flatnonzero(broken)]
 
     def state(self) -> Floats:
         return self._state.copy()
@@ -71,3 +135,47 @@ class Pacer:
     def restore(self, state: Floats) -> None:
         if state.shape == self._state.shape:
             self._state[:] = state
+        self._reprice()
+
+    def _update(self) -> None:
+        tasks, waiting = self._counts.tolist()
+        reserve = np.minimum(self._swing, RESERVE_RATE * tasks) - self._leeway
+        allowance = waiting * self._bounds
+        # Credit is bounded too, or a quiet month would pay for a reckless one.
+        debt = np.maximum(self._debt + self._used - allowance, -self._horizon - self._swing)
+        np.minimum(debt, self._max_debt, out=self._debt)
+        self._used[:] = 0.0
+        if waiting:
+            error = (self._planned - allowance) / waiting + (self._debt + reserve) / self._horizon
+            self._power += (error * error - self._power) * (waiting / min(tasks, HORIZON))
+            rate = max(MIN_RATE, tasks**-0.5) * math.sqrt(waiting)
+            level = self._level + rate * error / np.sqrt(self._power + 1e-12)
+            np.minimum(np.maximum(level, 0.0), self._top, out=self._level)
+            self._planned[:] = self._counts[1] = 0.0
+        self._reprice()
+
+    def _reprice(self) -> None:
+        tasks, budget = self._counts.item(0), self._budget
+        if budget:
+            budget.refresh(tasks, self._debt.item(0))
+            self._weights[0] = budget.weights
+            self._horizon[0] = min(max(10 * budget.dearest, HORIZON), 2000)
+            self._swing[0] = SWING * math.sqrt(max(budget.dearest, 1))
+            self._tolerance[0] = min(10 + 0.01 * tasks, self._swing.item(0))
+        self.penalties: Floats = (self._unit * np.expm1(self._level)).dot(self._weights)
+        self._pressure: tuple[Floats, Floats] | None = None
+        if (self._debt > self._tolerance).any() or (budget and budget.unaffordable is not None):
+            against, towards = self._pressure = self._pressures()
+            self.penalties += REWARD_PER_PRESSURE * (against - towards)
+
+    def _pressures(self) -> tuple[Floats, Floats]:
+        """On each arm, in logits. A share's is bounded, so that the budget outranks it."""
+        overdue = np.clip(self._debt / self._tolerance - 1, 0, 3)
+        force = 12 * np.minimum(overdue, 1)
+        against = np.zeros(self._weights.shape[1])
+        if self._budget:
+            force[0] = math.expm1(3 * overdue[0])
+            if self._budget.unaffordable is not None:
+                against += 40 * self._budget.unaffordable
+        against += force @ np.maximum(self._weights, 0)
+        return against, np.minimum(force @ np.maximum(-self._weights, 0), 12)

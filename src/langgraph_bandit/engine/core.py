@@ -7,14 +7,14 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from langgraph_bandit.arrays import Floats, Mask
-from langgraph_bandit.engine import eligibility
+from langgraph_bandit.engine import chances, eligibility
 from langgraph_bandit.engine.learner import Learner
 from langgraph_bandit.engine.options import Options
 from langgraph_bandit.engine.traffic import Traffic
-from langgraph_bandit.errors import CapExceeded, LimitExceeded
 from langgraph_bandit.events import PER_ARM, Event, Routed, derived_id
 from langgraph_bandit.policies import make_policy
 from langgraph_bandit.policies.base import Prediction, Problem, Request
+from langgraph_bandit.policies.choice import apply_penalties
 from langgraph_bandit.records import Kind
 
 logger = logging.getLogger("langgraph_bandit")
@@ -22,7 +22,6 @@ logger = logging.getLogger("langgraph_bandit")
 DEFAULT_AUDIT_RATE = 0.02
 DEFAULT_SUBSET_AUDIT_RATE = 0.1
 SECONDS_BETWEEN_WARNINGS = 60
-FALLBACK_TEMPERATURE = 0.05
 
 
 class Encoder(Protocol):
@@ -64,6 +63,7 @@ class Engine:
             examples=tuple(encoder.embed(arm.examples) for arm in options.arms),
             draws=options.draws,
             constraints=self.setup.constraints,
+            wording=tuple(arm.description for arm in options.arms),
         )
         self.rng = rng
         self.traffic = self.new_traffic()
@@ -88,16 +88,10 @@ class Engine:
         try:
             with learner.lock:
                 prediction = learner.policy.predict(features)
-            shape = (len(self.setup.arms),)
-            if prediction and not (
-                prediction.mean.shape == prediction.sd.shape == shape
-                and np.isfinite(prediction.mean.sum())
-            ):
-                raise ValueError(f"it predicted {prediction}")
+            return chances.checked_prediction(prediction, len(self.setup.arms))
         except Exception:
             self._report_policy_fault(now)
             return None
-        return prediction
 
     def decide(self, task: Task, now: float) -> Routed:
         traffic, setup, spending = self.traffic, self.setup, self.traffic.spending
@@ -112,7 +106,10 @@ class Engine:
         )
         audit_rate = self._audit_rate()
         probabilities, floor = self._mixed(request, audit_rate, now)
-        draws, audited = self._draw(probabilities, floor)
+        if setup.draws > 1 and not eligibility.any_set_fits(traffic, eligible, setup.draws, now):
+            eligible = eligibility.shortlist(traffic, probabilities, setup.draws, now, self.rng)
+            probabilities, floor = self._mixed(request._replace(eligible=eligible), audit_rate, now)
+        draws, audited = chances.draw(probabilities, floor, setup.draws, self.rng)
 
         per_arm = np.zeros(len(setup.arms), dtype=PER_ARM)
         per_arm["eligible"] = eligible
@@ -126,7 +123,7 @@ class Engine:
             at=now,
             step=traffic.step,
             kind=task.kind,
-            draws=tuple(setup.arms[arm] for arm in draws),
+            draws=tuple([setup.arms[arm] for arm in draws]),
             per_arm=per_arm,
             features=task.features,
             audited=audited,
@@ -139,8 +136,6 @@ class Engine:
         )
         if task.follows or routed.baseline:
             routed = self._overruled(routed, task.follows, possible)
-        if len(routed.draws) > 1:
-            eligibility.check_room(traffic, draws, now)
         routed = self._with_judges(routed, prediction)
         if self.options.trial_rate and routed.kind in ("drawn", "shadow") and not task.standalone:
             routed = self._with_trial(routed)
@@ -153,11 +148,7 @@ class Engine:
         children = []
         for arm in np.flatnonzero(routed.per_arm["trial"]).tolist():
             name = self.setup.arms[arm]
-            if name in routed.draws:
-                continue
-            try:
-                eligibility.check_room(self.traffic, [arm], now)
-            except (CapExceeded, LimitExceeded):
+            if name in routed.draws or not eligibility.fits(self.traffic, arm, now):
                 continue
             child = routed._replace(
                 id=derived_id(routed.id, "trial", name),
@@ -193,46 +184,29 @@ class Engine:
         if self.options.audit_rate is not None:
             return float(self.options.audit_rate)
         default = DEFAULT_AUDIT_RATE if self.options.draws == 1 else DEFAULT_SUBSET_AUDIT_RATE
-        spending = self.traffic.spending
-        if spending.pacer:
-            return spending.pacer.audit_rate(default, spending.costs.values)
-        return default
+        pacer = self.traffic.spending.pacer
+        return pacer.audit_rate(default) if pacer else default
 
     def _mixed(self, request: Request, audit_rate: float, now: float) -> tuple[Floats, float]:
         """The distribution of one draw, and the part of each eligible arm's that is audit."""
-        eligible = request.eligible
-        floor = audit_rate / np.count_nonzero(eligible)
-        probabilities = (1 - audit_rate) * self._distribution(request, now) + floor * eligible
-        spending = self.traffic.spending
-        if spending.pacer:
-            costs = spending.costs.values
-            probabilities = spending.pacer.steer(probabilities, eligible, costs, floor)
-        return probabilities, floor
+        eligible, distribution = request.eligible, self._distribution(request, now)
+        floor = audit_rate / int(np.count_nonzero(eligible))
+        if pacer := self.traffic.spending.pacer:
+            distribution = pacer.steer(distribution, eligible)
+        if self.setup.draws > 1:
+            distribution = chances.above_floor(distribution, floor)
+        return chances.with_audit(distribution, eligible, audit_rate, floor), floor
 
     def _distribution(self, request: Request, now: float) -> Floats:
         learner = self.learner
         try:
             with learner.lock:
-                offered = np.asarray(learner.policy.distribution(request), dtype=float)
-            weights = offered * request.eligible
-            total = weights.sum()
-            if not (offered.shape == weights.shape and 0 < total < np.inf and weights.min() >= 0):
-                raise ValueError(f"it returned {offered}, which is no distribution over the arms")
+                offered = learner.policy.distribution(request)
+            return chances.checked_distribution(offered, request.eligible)
         except Exception:
             self._report_policy_fault(now)
             # Users are still served, and within the constraints.
-            prices = np.where(request.eligible, request.penalties, np.inf)
-            weights = np.exp((prices.min() - prices) / FALLBACK_TEMPERATURE)
-            total = weights.sum()
-        distribution: Floats = weights / total
-        return distribution
-
-    def _draw(self, probabilities: Floats, floor: float) -> tuple[list[int], bool]:
-        """Independent draws, and whether the first fell in the audit's share of its arm."""
-        cumulative = probabilities.cumsum()
-        points = self.rng.random(self.options.draws) * cumulative[-1]
-        draws: list[int] = cumulative.searchsorted(points, side="right").tolist()
-        return draws, bool(self.rng.random() * probabilities[draws[0]] < floor * (1 + 1e-12))
+            return apply_penalties(np.ones(len(request.eligible)), request)
 
     def _overruled(self, routed: Routed, follows: Routed | None, possible: Mask) -> Routed:
         """Serve the thread's arm or the baseline in place of the draw, where that is due."""
@@ -283,7 +257,7 @@ class Engine:
         return routed._replace(on_trial=True, judges=tuple(q.judge for q in self.options.quotas))
 
     def _commit(self, routed: Routed) -> Routed:
-        self.traffic.observe([routed])
+        self.traffic.observe((routed,))
         pacer = self.traffic.spending.pacer
         return routed._replace(pacing=pacer.state()) if pacer else routed
 

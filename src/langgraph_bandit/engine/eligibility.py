@@ -1,11 +1,11 @@
 """Which arms may take a task: the user's rule, then the ceilings, then the breakers."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import NoReturn
 
 import numpy as np
 
-from langgraph_bandit.arrays import Mask
+from langgraph_bandit.arrays import Floats, Mask
 from langgraph_bandit.engine.ceilings import Allowance, Seats
 from langgraph_bandit.engine.traffic import Traffic
 from langgraph_bandit.errors import CapExceeded, InvalidInput, LimitExceeded, NoEligibleArm
@@ -14,7 +14,7 @@ from langgraph_bandit.events import Setup
 
 def permitted(setup: Setup, names: Collection[str] | None) -> Mask:
     if names is None:
-        return np.ones(len(setup.arms), dtype=bool)
+        return ~np.zeros(len(setup.arms), dtype=bool)
     mask = np.zeros(len(setup.arms), dtype=bool)
     for name in [names] if isinstance(names, str) else names:
         mask[position(setup, name, "eligible")] = True
@@ -40,15 +40,41 @@ def within_ceilings(traffic: Traffic, arms: Mask, now: float) -> Mask:
     return arms
 
 
-def check_room(traffic: Traffic, arms: Sequence[int], now: float) -> None:
+def fits(traffic: Traffic, arm: int, now: float) -> bool:
+    costs = traffic.spending.costs.values
+    return all(ceiling.needs(costs)[arm] <= ceiling.room(now) for ceiling in traffic.ceilings)
+
+
+def any_set_fits(traffic: Traffic, arms: Mask, draws: int, now: float) -> bool:
     """Arms that each fit under the ceilings may not fit together."""
-    for ceiling in traffic.ceilings:
-        if ceiling.needs(traffic.spending.costs.values)[list(set(arms))].sum() > ceiling.room(now):
-            _refuse(ceiling, now)
+    costs = traffic.spending.costs.values
+    return all(
+        np.sort(ceiling.needs(costs)[arms])[-draws:].sum() <= ceiling.room(now)
+        for ceiling in traffic.ceilings
+    )
+
+
+def shortlist(
+    traffic: Traffic, probabilities: Floats, draws: int, now: float, rng: np.random.Generator
+) -> Mask:
+    """Arms of which any set fits, the likelier ones first.
+
+    Narrowing before the draw keeps the logged probabilities true; redrawing would not.
+    """
+    candidates = np.flatnonzero(probabilities)
+    arrivals = rng.exponential(size=len(candidates)) / probabilities[candidates]
+    kept = np.zeros(len(probabilities), dtype=bool)
+    for arm in candidates[arrivals.argsort()]:
+        kept[arm] = True
+        kept[arm] = any_set_fits(traffic, kept, draws, now)
+    return kept
 
 
 def working(traffic: Traffic, arms: Mask, now: float) -> Mask:
-    """Without the arms whose breaker is open, unless that leaves none."""
+    """Without the arms that a share shuts out or whose breaker is open, unless that leaves none."""
+    pacer = traffic.spending.pacer
+    if pacer and pacer.allowed is not None and (arms & pacer.allowed).any():
+        arms = arms & pacer.allowed
     if resting := traffic.health.resting(traffic.step, now):
         others = arms.copy()
         others[resting] = False

@@ -56,9 +56,6 @@ class Options:
             )
         if not isinstance(self.payoff, Payoff):
             raise InvalidSettings(f"payoff must be a Payoff, not {self.payoff!r}.")
-        for constraint in self.constraints:
-            if not isinstance(constraint, Constraint):
-                raise InvalidSettings(f"{constraint!r} is not a Budget, Share, Cap or Limit.")
         check_constraints(self.constraints, self.names, self.draws, self.audit_rate)
         check_policy_setting(self.policy, self.draws)
 

@@ -17,6 +17,7 @@ from langgraph_bandit.settings import Budget, Cap, Share
 MAX_OPEN_BILLS = 20_000
 MEAN_SPAN = 500
 UNPRICED_RUNS_ALLOWED = 10
+HINT_DOUBT = 4
 
 
 class RunningMeans:
@@ -24,11 +25,15 @@ class RunningMeans:
 
     def __init__(self, hints: list[float | None]) -> None:
         self.values: Floats = np.array(hints, dtype=float)
-        self._counts = [int(hint is not None) for hint in hints]
+        self._hinted = [hint is not None for hint in hints]
+        self._counts = [int(hinted) for hinted in self._hinted]
 
     def add(self, arm: int, value: float) -> None:
         count = self._counts[arm] = min(self._counts[arm] + 1, MEAN_SPAN)
-        mean = value if count == 1 else self.values[arm]
+        mean = value if count == 1 else self.values.item(arm)
+        if count == 2 and value and self._hinted[arm]:
+            # A hint that is far off would otherwise keep an arm from the runs that correct it.
+            mean = min(max(mean, value / HINT_DOUBT), value * HINT_DOUBT)
         self.values[arm] = mean + (value - mean) / count
 
     def filled(self) -> Floats:
@@ -57,7 +62,9 @@ class Spending:
         self.seconds = RunningMeans([None] * len(setup.arms))
         constraints = setup.constraints
         paced = any(isinstance(constraint, Budget | Share) for constraint in constraints)
-        self.pacer = Pacer(constraints, setup.arms, setup.draws) if paced else None
+        self.pacer = (
+            Pacer(constraints, setup.arms, setup.draws, self.costs.values) if paced else None
+        )
         self.allowances = [Allowance(cap) for cap in constraints if isinstance(cap, Cap)]
         self._needs_prices = any(isinstance(constraint, Budget | Cap) for constraint in constraints)
         self._bills: OrderedDict[tuple[str, str], _Bill] = OrderedDict()
@@ -68,10 +75,7 @@ class Spending:
 
     def penalties(self) -> Floats:
         payoff = self._setup.payoff
-        if self.pacer:
-            total = self.pacer.penalties(self.costs.values)
-        else:
-            total = np.zeros(len(self._setup.arms))
+        total = self.pacer.penalties if self.pacer else np.zeros(len(self._setup.arms))
         if payoff.per_usd:
             total = total + payoff.per_usd * self.costs.filled()
         if payoff.per_second:
@@ -89,13 +93,25 @@ class Spending:
     def reserve(self, routed: Routed) -> None:
         if not (self.pacer or self.allowances):
             return
+        pacer, costs, theirs = self.pacer, routed.per_arm["cost"], routed.setup.index
+        usd, arms = 0.0, []
         for name in routed.arms:
-            expected = float(routed.per_arm["cost"][routed.setup.index[name]])
+            expected = costs.item(theirs[name])
             self._open(routed.id, name, _Bill(routed.at, expected))
             for allowance in self.allowances:
                 allowance.add(routed.at, allowance.reservation(expected))
-        if self.pacer and self.live:
-            self._pace(self.pacer, routed)
+            if pacer and name in self._setup.index:
+                usd += pacer.reservation(expected)
+                arms.append(self._setup.index[name])
+        if pacer and self.live:
+            pacer.charge(self._chances(routed), arms, usd, routed.is_task)
+
+    def recall_prices(self, routed: Routed) -> None:
+        """After a restart: an arm that has not run lately still costs what the log last said."""
+        for name, cost in zip(routed.setup.arms, routed.per_arm["cost"].tolist(), strict=True):
+            arm = self._setup.index.get(name)
+            if arm is not None and math.isnan(self.costs.values[arm]) and not math.isnan(cost):
+                self.costs.add(arm, cost)
 
     def settle(self, run: Ran) -> None:
         bill = self._bills.pop((run.decision_id, run.arm), None) or _Bill(run.at, None)
@@ -103,7 +119,7 @@ class Spending:
         bill.seconds += run.seconds or 0.0
         arm = self._setup.index.get(run.arm)
         if run.cost is not None:
-            self._charge(bill, arm, paused=run.status == "paused")
+            self._charge(bill, paused=run.status == "paused")
         if run.status != "answered":
             self._open(run.decision_id, run.arm, bill)
         elif arm is not None:
@@ -129,24 +145,18 @@ class Spending:
         if len(self._bills) > MAX_OPEN_BILLS:
             self._bills.popitem(last=False)
 
-    def _charge(self, bill: _Bill, arm: int | None, paused: bool) -> None:
+    def _charge(self, bill: _Bill, paused: bool) -> None:
         before = bill.charged
         if paused and before is not None and not bill.spent > before:
             return  # The reservation still covers what the run has spent so far.
         bill.charged = bill.spent
         for allowance in self.allowances:
             allowance.add(bill.at, bill.spent - allowance.reservation(before or 0.0))
-        if self.pacer and self.live and arm is not None:
-            self.pacer.settle(arm, bill.spent, before)
+        if self.pacer and self.live:
+            self.pacer.spend(bill.spent - self.pacer.reservation(before or 0.0))
 
-    def _pace(self, pacer: Pacer, routed: Routed) -> None:
-        chances, costs = routed.chances(), routed.per_arm["cost"]
-        names, theirs = self._setup.arms, routed.setup.index
-        if routed.setup.arms != names:
-            chances = np.array([chances[theirs[name]] if name in theirs else 0.0 for name in names])
-            costs = self.costs.values
-        ran = np.zeros(len(names), dtype=bool)
-        for name in routed.draws:
-            if name in self._setup.index:
-                ran[self._setup.index[name]] = True
-        pacer.charge(chances, ran, costs, routed.is_task)
+    def _chances(self, routed: Routed) -> Floats:
+        chances, names, theirs = routed.chances(), self._setup.arms, routed.setup.index
+        if routed.setup is self._setup or routed.setup.arms == names:
+            return chances
+        return np.array([chances[theirs[name]] if name in theirs else 0.0 for name in names])

@@ -31,7 +31,7 @@ class Traffic:
         self._setup = setup
         self._window = setup.reward_window.total_seconds()
         self._recent: OrderedDict[str, _Recent] = OrderedDict()
-        self._awaited: OrderedDict[str, Routed] = OrderedDict()
+        self._awaited: OrderedDict[str, tuple[float, list[int]]] = OrderedDict()
         self._threads: dict[str, Routed] = {}
         self._pending = np.zeros(len(setup.arms))
         self._seats = [Seats(c, setup.index) for c in setup.constraints if isinstance(c, Limit)]
@@ -50,10 +50,10 @@ class Traffic:
 
     def pending(self, now: float) -> Floats:
         while self._awaited:
-            oldest = next(iter(self._awaited.values()))
-            if now - oldest.at < self._window:
+            oldest = next(iter(self._awaited))
+            if now - self._awaited[oldest][0] < self._window:
                 break
-            self._stop_waiting(oldest.id)
+            self._stop_waiting(oldest)
         return self._pending.copy()
 
     def resume(self, history: Sequence[Event]) -> None:
@@ -64,6 +64,7 @@ class Traffic:
         self.observe(history[: paced + 1])
         if pacer and paced >= 0 and isinstance(last := history[paced], Routed):
             assert last.pacing is not None
+            self.spending.recall_prices(last)
             pacer.restore(last.pacing)
             self.spending.live = True
         self.observe(history[paced + 1 :])
@@ -104,9 +105,10 @@ class Traffic:
         if routed.kind == "forgotten":
             return
         awaits_reward = bool(routed.judges) or routed.judge_rate == 1
+        positions = self._positions(routed)
         if awaits_reward:
-            self._awaited[routed.id] = routed
-        for arm in self._positions(routed):
+            self._awaited[routed.id] = routed.at, positions
+        for arm in positions:
             self._pending[arm] += awaits_reward
             self.health.started(arm, self.step, routed.at)
         for seats in self._seats:
@@ -147,6 +149,6 @@ class Traffic:
             del self._threads[routed.thread_id]
 
     def _stop_waiting(self, decision_id: str) -> None:
-        if routed := self._awaited.pop(decision_id, None):
-            for arm in self._positions(routed):
+        if awaited := self._awaited.pop(decision_id, None):
+            for arm in awaited[1]:
                 self._pending[arm] -= 1

@@ -52,7 +52,6 @@ class Request(NamedTuple):
         pending: How many of each arm's recent decisions still have no reward.
         step: How many tasks were routed before this one.
         prediction: What the policy's own `predict` returned for these features.
-        floor: The probability that the audit adds to each eligible arm afterwards.
     """
 
     features: Floats
@@ -61,7 +60,6 @@ class Request(NamedTuple):
     pending: Floats
     step: int
     prediction: Prediction | None
-    floor: float = 0.0
 
 
 class Feedback(NamedTuple):
@@ -96,7 +94,8 @@ class SubsetFeedback(NamedTuple):
         draws: The positions of the drawn arms, with repeats.
         distribution: The distribution that each was drawn from.
         reward: The reward of the whole set, from 0 to 1.
-        scores: If members were scored, a row of dimensions for each of `draws`.
+        scores: If members were scored, a row of dimensions for each of `draws`; `reward` is then
+            their sum-max. A reward for the set itself is a feedback of its own.
         judge_rate: The chance that the task was judged.
         penalties: The decision's `Request.penalties`.
         costs: Each arm's expected USD at the decision, NaN if unknown.
@@ -154,13 +153,18 @@ class Policy(ABC):
     def unlearn(self, batch: Sequence[Feedback]) -> None:
         """Optional. Take back feedback that was learned earlier.
 
-        Without it, a corrected reward makes the router rebuild the policy from the log.
+        Without it, or whenever it raises `NotImplementedError`, a corrected reward makes the
+        router rebuild the policy from the log.
         """
         raise NotImplementedError
 
 
 class SubsetPolicy(Policy):
-    """A policy that can serve `draws=` above 1, where its distribution is that of one draw."""
+    """A policy that can serve `draws=` above 1, where its distribution is that of one draw.
+
+    The audit then counts towards the exploration that the policy plans: a distribution that
+    gives every eligible arm its part of the audit is used as it is.
+    """
 
     @abstractmethod
     def learn_subsets(self, batch: Sequence[SubsetFeedback]) -> None:
