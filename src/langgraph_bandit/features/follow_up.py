@@ -1,23 +1,67 @@
-"""Tells a follow-up, which stays with the conversation's agent, from a change of topic."""
+"""Tells a follow-up, which stays with the conversation's agent, from a change of topic.
+
+The rule is a logistic regression over the turn's wording. With the default encoder it also reads
+the turn's vector and its cosine to the thread's topic, whose scales differ for other encoders.
+`python -m benchmarks.fit_follow_ups` fits the weights.
+"""
+
+import json
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
 
 from langgraph_bandit.arrays import Floats
 from langgraph_bandit.features.featurizer import Featurizer, bounded
+from langgraph_bandit.features.wording import signs
+
+WEIGHTS_FILE = "follow_up_weights.json"
+ANY_ENCODER = "any"
+
+
+@dataclass(frozen=True)
+class _Rule:
+    signs: dict[str, float]
+    vector: Floats
+    cosine: float
+    usual_cosine: float
+    """Stands in when the thread's topic is unknown."""
+
+
+@cache
+def _rules() -> dict[str, _Rule]:
+    fitted = json.loads(files("langgraph_bandit.features").joinpath(WEIGHTS_FILE).read_bytes())
+    return {
+        encoder: _Rule(**{**rule, "vector": np.array(rule["vector"], dtype=np.float32)})
+        for encoder, rule in fitted.items()
+    }
 
 
 class FollowUps:
-    def __init__(self, featurizer: Featurizer) -> None:
-        self._featurizer = featurizer
+    """Keeps no state and calls no encoder, so every worker gives the same answer."""
 
-    def stays(
-        self,
-        text: str | None,
-        features: Floats,
-        previous_features: Floats | None,
-        prediction: Floats | None,
-        previous_arm: int,
-    ) -> bool:
-        """Whether this turn is too short to route, or close to the thread's topic."""
-        if len(bounded(text).split()) <= 4:
+    def __init__(self, featurizer: Featurizer) -> None:
+        rules = _rules()
+        self._rule = rules.get(featurizer.id, rules[ANY_ENCODER])
+
+    def stays(self, text: str | None, features: Floats, topic: Floats | None, *_: object) -> bool:
+        """Whether a turn depends on the conversation so far, as one without text does.
+
+        Args:
+            text: The new turn.
+            features: Its features.
+            topic: The features of the thread's last turn that was routed afresh, if known.
+        """
+        text = bounded(text)
+        if not text:
             return True
-        size = self._featurizer.text_size
-        return previous_features is not None and features[:size] @ previous_features[:size] > 0.4
+        rule = self._rule
+        odds = sum(rule.signs.get(sign, 0.0) * value for sign, value in signs(text).items())
+        if size := len(rule.vector):
+            vector = features[:size]
+            cosine = rule.usual_cosine
+            if topic is not None and topic[:size].any():
+                cosine = float(vector @ topic[:size])
+            odds += float(vector @ rule.vector + rule.cosine * cosine)
+        return odds > 0
