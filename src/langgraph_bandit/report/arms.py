@@ -1,0 +1,125 @@
+"""Each arm: its traffic, its worth on all tasks, and whether the router would miss it."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from langgraph_bandit.arrays import Floats
+from langgraph_bandit.estimators import Estimate, Sample, anytime_bounds
+from langgraph_bandit.estimators.sample import Rows
+from langgraph_bandit.report.columns import known_mean
+from langgraph_bandit.report.decisions import NO_ARM
+from langgraph_bandit.report.experiment import Experiment
+from langgraph_bandit.report.measure import Measure
+from langgraph_bandit.report.records import Advice, ArmReport
+from langgraph_bandit.settings import Share
+
+
+class _Edge(NamedTuple):
+    low: float | None = None
+    high: float | None = None
+    advice: Advice = "undecided"
+
+
+def report_arms(
+    experiment: Experiment, quality: Measure, ends: Rows
+) -> tuple[dict[str, ArmReport], dict[str, Floats]]:
+    """The arms' reports, and their anytime bounds after each of `ends` as rows of two."""
+    ledger, decisions, runs = experiment.ledger, experiment.decisions, experiment.ledger.runs
+    stand_ins = _StandIns(experiment, quality) if decisions.setup.draws == 1 else None
+    served = ledger.served[runs.decision]
+    own = ledger.rewards.of_run
+    # A member without a score of its own is shown with its sets' rewards.
+    shown = np.where(np.isnan(own) & ~runs.failed, ledger.rewards.of_decision[runs.decision], own)
+    reports, bounds = {}, {}
+    for arm, name in enumerate(decisions.arms):
+        column = quality.column(arm)
+        sample = quality.sample(lambda _: [(1.0, column)], experiment.available(arm))  # noqa: B023
+        bounds[name] = np.column_stack(anytime_bounds(sample, ends))
+        entries = np.flatnonzero(served & (runs.arm == arm))
+        rewarded = ~np.isnan(shown[entries])
+        worth = quality.conclude(sample)
+        if np.isnan(own[entries[rewarded]]).any():
+            worth = _without_member_scores(worth, sample)
+        active = name in decisions.setup.index
+        edge = stand_ins.edge(arm) if stand_ins and active else _Edge()
+        reports[name] = ArmReport(
+            **vars(worth),
+            name=name,
+            version=decisions.version(name),
+            active=active,
+            decisions=len(entries),
+            rewarded=int(rewarded.sum()),
+            errors=int(runs.failed[entries].sum()),
+            naive=known_mean(shown[entries]),
+            cost=known_mean(runs.cost[entries]),
+            seconds=known_mean(runs.seconds[entries]),
+            edge_low=edge.low,
+            edge_high=edge.high,
+            advice=edge.advice,
+        )
+    return reports, bounds
+
+
+def _without_member_scores(worth: Estimate, sample: Sample) -> Estimate:
+    if worth.status != "not identifiable" or sample.blind:
+        return worth
+    reason = "Its sets were rewarded as a whole. Score members with reward(..., arm=name)."
+    return replace(worth, reason=reason)
+
+
+class _StandIns:
+    """Compares each arm, on the tasks that it gets, with the arm that would get them instead.
+
+    A specialist is worth little on all traffic and is still needed, so its value cannot say
+    whether to drop it.
+    """
+
+    def __init__(self, experiment: Experiment, quality: Measure) -> None:
+        self._experiment, self._quality = experiment, quality
+        decisions = experiment.decisions
+        self._first, self._second = np.full((2, decisions.count), NO_ARM, np.int16)
+        best, runner_up = np.full((2, decisions.count), -1, np.float32)
+        for arm in range(len(decisions.setup.arms)):
+            score = np.where(decisions.eligible[arm], quality.prediction[arm], np.float32(-1))
+            leads = score > best
+            self._second = np.where(score > runner_up, np.int16(arm), self._second)
+            self._second = np.where(leads, self._first, self._second)
+            self._first = np.where(leads, np.int16(arm), self._first)
+            runner_up = np.maximum(runner_up, np.minimum(score, best))
+            best = np.maximum(score, best)
+        self._columns = quality.picked(self._first), quality.picked(self._second)
+
+    def edge(self, arm: int) -> _Edge:
+        experiment, decisions = self._experiment, self._experiment.decisions
+        share, leads = decisions.probability[arm], self._first == arm
+        terms = [
+            (share, self._quality.column(arm)),
+            (-share * ~leads, self._columns[0]),
+            (-share * leads, self._columns[1]),
+        ]
+        tasks = experiment.available(arm) & (self._second != NO_ARM)
+        sample = self._quality.sample(lambda _: terms, tasks)
+        traffic = sample.mean(sample.gains)
+        if not traffic:
+            return _Edge()
+        low, high = (float(np.clip(bound[0] / traffic, -1, 1)) for bound in anytime_bounds(sample))
+        if low > 0:
+            return _Edge(low, high, "keep")
+        if high >= 0 or self._is_needed(arm):
+            return _Edge(low, high)
+        costs = experiment.ledger.expected_costs
+        instead = costs[np.where(leads, self._second, self._first)[sample.included]]
+        saves = costs[arm] < np.average(instead, weights=share[sample.included])
+        return _Edge(low, high, "saves cost" if saves else "drop")
+
+    def _is_needed(self, arm: int) -> bool:
+        """Whether it is owed a share, or is sometimes the only arm that may run."""
+        decisions = self._experiment.decisions
+        owed = any(
+            isinstance(rule, Share) and rule.min and decisions.arms[arm] in rule.names
+            for rule in decisions.setup.constraints
+        )
+        alone = (self._first == arm) & (self._second == NO_ARM) & self._experiment.usable
+        return owed or bool(alone.any())
