@@ -1,0 +1,125 @@
+"""Runs a visit's orders: by plain calls, or as the nodes of a private graph.
+
+The graph gives each arm its own checkpoints, so a resume reaches the arm that paused, whatever
+has become of the store, and members of a subset can pause side by side. It also shows the arms
+to `get_graph(xray=True)` and `get_state(subgraphs=True)`. It costs about as much as a small agent
+does, so a single arm with no thread, which cannot be resumed, is called without it.
+"""
+
+import operator
+from collections.abc import Mapping
+from contextlib import suppress
+from contextvars import ContextVar, copy_context
+from dataclasses import replace
+from typing import Annotated, Any, TypedDict
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.channels import UntrackedValue
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.constants import START, TAG_HIDDEN
+from langgraph.errors import EmptyChannelError
+from langgraph.graph import StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import Command, Send
+
+from langgraph_bandit.graph.agents import Agent, Commands
+from langgraph_bandit.graph.modes import Mode, Step
+from langgraph_bandit.graph.position import runtimes
+from langgraph_bandit.graph.visit import Answer, Order, Visit
+
+PrivateGraph = CompiledStateGraph[Any, Any, Any, Any]
+
+_visit: ContextVar[Visit] = ContextVar("visit")
+_serializer = JsonPlusSerializer()
+_RESERVED = str.maketrans({"%": "%25", ":": "%3A", "|": "%7C"})
+
+
+def node_name(name: str) -> str:
+    """`name` without what LangGraph reserves, which names such as "openai:gpt-5" have."""
+    return name.translate(_RESERVED).replace("__", "_%5F")
+
+
+async def call_directly(visit: Visit) -> None:
+    orders = await visit.begin()
+    while orders:
+        orders = await visit.run(orders[0], visit.position.config["configurable"])
+
+
+async def run_in_graph(visit: Visit, graph: PrivateGraph) -> None:
+    outer = visit.position.config
+    config: RunnableConfig = {
+        **outer,
+        "tags": [TAG_HIDDEN],
+        "recursion_limit": len(visit.wiring.agents) + 2,
+        "max_concurrency": outer.get("max_concurrency") or visit.router.options.draws + 1,
+    }
+    context = copy_context()
+    context.run(_visit.set, visit)
+    checkpoints = await visit.mode.invoke(
+        graph, {"answers": []}, config, context, stream_mode="checkpoints", output_keys="state"
+    )
+    for answer in checkpoints[-1]["values"]["answers"] if checkpoints else ():
+        visit.answers.setdefault(answer["arm"], answer)  # given before a pause
+
+
+def private_graph(name: str, agents: Mapping[str, Agent]) -> PrivateGraph:
+    builder = StateGraph(_PrivateState)
+    for arm, agent in agents.items():
+        builder.add_node(node_name(arm), Step(_run, inside=[agent.runnable]))
+    builder.add_conditional_edges(START, Step(_begin), list(builder.nodes))
+    return builder.compile(name=name)
+
+
+class _OuterState(UntrackedValue[Any]):
+    """The graph's output. With `subgraphs=True` it shows in a "values" stream on each resume."""
+
+    def get(self) -> Any:
+        if visit := _visit.get(None):
+            return visit.fields
+        raise EmptyChannelError
+
+
+class _PrivateState(TypedDict):
+    answers: Annotated[list[Answer], operator.add]
+    state: Annotated[Any, _OuterState]
+
+
+async def _begin(mode: Mode, _: Any, config: RunnableConfig) -> list[Send]:
+    visit = _visit.get()
+    return _sends(visit, await visit.begin())
+
+
+async def _run(mode: Mode, order: Order, config: RunnableConfig) -> Command[Any]:
+    visit, configurable = _visit.get(), config["configurable"]
+    # A subgraph's writer is mute without `subgraphs=True`, but that of a plain node is not.
+    writer = visit.position.runtime.stream_writer
+    configurable = configurable | {
+        key: runtime.override(stream_writer=writer)
+        for key, runtime in runtimes(configurable).items()
+    }
+    orders = await visit.run(order, configurable)
+    answer = visit.answers.get(order["arm"])
+    saved = [{**answer, "commands": _storable(answer["commands"])}] if answer else []
+    return Command(update={"answers": saved}, goto=_sends(visit, orders))
+
+
+def _sends(visit: Visit, orders: list[Order]) -> list[Send]:
+    for order in orders:
+        if changes := visit.wiring.agents[order["arm"]].changes:
+            order["received"] = changes.remember(visit.fields)
+        order["draft"] = _storable(order["draft"])
+    return [Send(node_name(order["arm"]), order) for order in orders]
+
+
+def _storable(commands: Commands) -> Commands:
+    """Without the values that no checkpoint can hold. Their keys must be `UntrackedValue`s."""
+
+    def can_store(key: str, value: Any) -> bool:
+        with suppress(TypeError):
+            return key == "messages" or bool(_serializer.dumps_typed(value))
+        return False
+
+    return [
+        replace(each, update={k: v for k, v in (each.update or {}).items() if can_store(k, v)})
+        for each in commands
+    ]
