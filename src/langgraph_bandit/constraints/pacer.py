@@ -26,8 +26,9 @@ SHARE_UNIT, BUDGET_UNIT = 0.01, 1e-4
 SHARE_TOP, BUDGET_TOP = 7.0, 17.0
 FIRST_BUDGET_PRICE = 0.1
 MIN_RATE = 0.02
-MAX_TASKS_BETWEEN_UPDATES = 8
+MAX_TASKS_BETWEEN_UPDATES, MAX_SPEND_BETWEEN_UPDATES = 8, 20
 REWARD_PER_PRESSURE = 0.05
+MAX_SHARE_PRESSURE = 20.0
 
 
 class Pacer:
@@ -53,15 +54,19 @@ class Pacer:
         self._weights, self._bounds = rows.weights, rows.bounds
         self._audit_limit = (largest_audit_rate(shares, draws) or 0.0) / 2
 
-        self._state = np.zeros(2 + 5 * count)
+        self._state = np.zeros(3 + 5 * count)
         self._counts = self._state[:2]  # tasks in all, and since the last update
-        self._level, self._debt, self._power, self._planned, self._used = self._state[2:].reshape(
+        self._surcharge = self._state[2:3]  # what real costs lately added to a task's expected one
+        self._level, self._debt, self._power, self._planned, self._used = self._state[3:].reshape(
             5, count
         )
         self._unit, self._top = np.full(count, SHARE_UNIT), np.full(count, SHARE_TOP)
         self._horizon = np.full(count, float(HORIZON))
-        self._tolerance, self._max_debt = np.full((2, count), [[SHARE_TOLERANCE], [MAX_SHARE_DEBT]])
-        self._swing = SWING * np.sqrt(np.abs(rows.bounds))
+        self._max_debt = np.full(count, MAX_SHARE_DEBT)
+        means = np.abs(rows.bounds)
+        most = np.minimum(np.abs(rows.weights).sum(axis=1), draws)
+        self._swing = SWING * np.sqrt(np.maximum(means * (1 - means / most), 0))
+        self._tolerance = np.maximum(self._swing, SHARE_TOLERANCE)
         # Shares that must be met exactly leave nothing to put aside: they would bid for ever.
         roomy = largest_audit_rate(shares, draws, margin=2 * RESERVE_RATE) is not None
         self._leeway = np.full(count, 0.0 if roomy else SHARE_TOLERANCE / 4)
@@ -104,17 +109,15 @@ class Pacer:
             self._counts += 1
         if self._budget:
             self._budget.count_runs(arms)
-            self.spend(usd)
-        tasks, waiting = self._counts.tolist()
-        if waiting >= min(tasks / 32, MAX_TASKS_BETWEEN_UPDATES):
-            self._update()
-
-    def spend(self, usd: float) -> None:
-        """Add to what was charged, or take from it, once a run's real cost is known."""
-        if self._budget:
             self._used[0] += usd / self._budget.usd
-            if usd > self._budget.usd * self._tolerance.item(0):
-                self._update()
+        self._update_if_due()
+
+    def settle(self, usd: float) -> None:
+        """Add to what a run was charged, or take from it, once its real cost is known."""
+        if self._budget and usd:
+            self._used[0] += usd / self._budget.usd
+            self._surcharge[0] += usd / self._budget.usd / self._horizon.item(0)
+            self._update_if_due()
 
     def reservation(self, expected: float) -> float:
         """What to charge for a run with this expected cost, which may be unknown."""
@@ -122,7 +125,7 @@ class Pacer:
             return expected
         return self._budget.usd / self._draws if self._budget else 0.0
 
-    def infeasible(self, costs: object = None) -> list[str]:
+    def infeasible(self) -> list[str]:
         """The constraints that are broken although their price is as high as it goes."""
         broken = (self._level > self._top - 1) & (self._debt > 2 * self._tolerance)
         if self._budget and self._budget.cheapest > 1:
@@ -137,8 +140,16 @@ class Pacer:
             self._state[:] = state
         self._reprice()
 
-    def _update(self) -> None:
+    def _update_if_due(self) -> None:
+        """Prices move slowly, so a few decisions share the work of one update."""
         tasks, waiting = self._counts.tolist()
+        if (
+            waiting >= min(tasks / 32, MAX_TASKS_BETWEEN_UPDATES)
+            or abs(self._used.item(0)) > MAX_SPEND_BETWEEN_UPDATES
+        ):
+            self._update(tasks, waiting)
+
+    def _update(self, tasks: float, waiting: float) -> None:
         reserve = np.minimum(self._swing, RESERVE_RATE * tasks) - self._leeway
         allowance = waiting * self._bounds
         # Credit is bounded too, or a quiet month would pay for a reckless one.
@@ -147,6 +158,9 @@ class Pacer:
         self._used[:] = 0.0
         if waiting:
             error = (self._planned - allowance) / waiting + (self._debt + reserve) / self._horizon
+            # Without this, costs that run above their estimates would leave a lasting debt.
+            error[0] += max(self._surcharge.item(0), -0.5)
+            self._surcharge[0] *= 1 - waiting / self._horizon.item(0)
             self._power += (error * error - self._power) * (waiting / min(tasks, HORIZON))
             rate = max(MIN_RATE, tasks**-0.5) * math.sqrt(waiting)
             level = self._level + rate * error / np.sqrt(self._power + 1e-12)
@@ -166,16 +180,18 @@ class Pacer:
         self._pressure: tuple[Floats, Floats] | None = None
         if (self._debt > self._tolerance).any() or (budget and budget.unaffordable is not None):
             against, towards = self._pressure = self._pressures()
-            self.penalties += REWARD_PER_PRESSURE * (against - towards)
+            # One draw goes to the policy's next choice. A subset's learner would take it to heart.
+            if self._draws == 1:
+                self.penalties += REWARD_PER_PRESSURE * (against - towards)
 
     def _pressures(self) -> tuple[Floats, Floats]:
         """On each arm, in logits. A share's is bounded, so that the budget outranks it."""
         overdue = np.clip(self._debt / self._tolerance - 1, 0, 3)
-        force = 12 * np.minimum(overdue, 1)
+        force = np.minimum(np.expm1(3 * overdue), MAX_SHARE_PRESSURE)
         against = np.zeros(self._weights.shape[1])
         if self._budget:
             force[0] = math.expm1(3 * overdue[0])
             if self._budget.unaffordable is not None:
                 against += 40 * self._budget.unaffordable
         against += force @ np.maximum(self._weights, 0)
-        return against, np.minimum(force @ np.maximum(-self._weights, 0), 12)
+        return against, np.minimum(force @ np.maximum(-self._weights, 0), MAX_SHARE_PRESSURE)

@@ -8,14 +8,15 @@ import numpy as np
 
 from langgraph_bandit.arrays import Floats
 from langgraph_bandit.constraints import Pacer
+from langgraph_bandit.constraints.rows import build_rows
 from langgraph_bandit.engine.ceilings import Allowance
 from langgraph_bandit.engine.options import Options
 from langgraph_bandit.errors import InvalidSettings
 from langgraph_bandit.events import Ran, Routed, Setup
-from langgraph_bandit.settings import Budget, Cap, Share
+from langgraph_bandit.settings import Budget, Cap
 
 MAX_OPEN_BILLS = 20_000
-MEAN_SPAN = 500
+MEAN_SPAN = 200
 UNPRICED_RUNS_ALLOWED = 10
 HINT_DOUBT = 4
 
@@ -61,7 +62,7 @@ class Spending:
         self.costs = RunningMeans([arm.cost for arm in options.arms])
         self.seconds = RunningMeans([None] * len(setup.arms))
         constraints = setup.constraints
-        paced = any(isinstance(constraint, Budget | Share) for constraint in constraints)
+        paced = bool(build_rows(constraints, setup.arms, setup.draws).labels)
         self.pacer = (
             Pacer(constraints, setup.arms, setup.draws, self.costs.values) if paced else None
         )
@@ -153,7 +154,7 @@ class Spending:
         for allowance in self.allowances:
             allowance.add(bill.at, bill.spent - allowance.reservation(before or 0.0))
         if self.pacer and self.live:
-            self.pacer.spend(bill.spent - self.pacer.reservation(before or 0.0))
+            self.pacer.settle(bill.spent - self.pacer.reservation(before or 0.0))
 
     def _chances(self, routed: Routed) -> Floats:
         chances, names, theirs = routed.chances(), self._setup.arms, routed.setup.index

@@ -7,11 +7,16 @@ import numpy as np
 from langgraph_bandit.arrays import Floats, State
 from langgraph_bandit.policies.base import SubsetFeedback
 from langgraph_bandit.policies.subsets import fields
-from langgraph_bandit.policies.subsets.gradients import Credits, ScoreModel, leave_one_out
-from langgraph_bandit.policies.subsets.simplex import TEMPERATURE, rescale
+from langgraph_bandit.policies.subsets.gradients import (
+    Credits,
+    ScoreModel,
+    SetCredits,
+    leave_one_out,
+)
+from langgraph_bandit.policies.subsets.simplex import rescale, resistance
 
 BATCH = 10
-SET_RATE, MEMBER_RATE, MODEL_RATE = 0.5, 0.7, 2.0
+SET_RATE, MEMBER_RATE, MODEL_RATE = 0.45, 0.7, 2.0
 POWER_KEPT = 0.9995
 """Steps shrink as gradients add up, but only over about 20,000 rewards, so drift is followed."""
 DEPENDENCE_SPAN = 1_000
@@ -29,7 +34,8 @@ class Ascent:
 
     def __init__(self, arms: int, draws: int) -> None:
         self._draws = draws
-        self._sets, self._members, self._model = Credits(arms), Credits(arms), ScoreModel(arms)
+        self._sets, self._members = SetCredits(arms, draws), Credits(arms)
+        self._model = ScoreModel(arms)
         self.weights: Floats = np.full(arms, 1 / arms)
         self.logits: Floats = np.zeros(arms)
         """Before penalties: their softmax is `weights` at the penalties in `absorbed`."""
@@ -45,7 +51,7 @@ class Ascent:
     def learn(self, feedback: SubsetFeedback, weight: float = 1.0) -> None:
         scores = feedback.scores
         if scores is None:
-            self._sets.add(feedback, [feedback.reward] * len(feedback.draws), weight)
+            self._sets.add_reward(feedback, weight)
         else:
             if self._members_are_dependent():
                 self._members.add(feedback, leave_one_out(scores), weight)
@@ -65,7 +71,7 @@ class Ascent:
         if self.rewards < MIN_REWARDS_TO_RETRACT or self.retracted > RETRACTABLE * self.rewards:
             raise NotImplementedError
         if feedback.scores is None:
-            self._sets.add(feedback, [feedback.reward] * len(feedback.draws), -weight)
+            self._sets.add_reward(feedback, -weight)
             return
         if self._members_are_dependent():
             self._members.add(feedback, leave_one_out(feedback.scores), -weight)
@@ -124,7 +130,7 @@ class Ascent:
             self.modelled = 0.0
         step = np.clip(step - weights @ step, -1, 1)
         # The floor applies after penalties, but not after ones that no reward could outweigh.
-        absorbed = np.minimum(penalties - penalties.min(), MAX_ABSORBED) / TEMPERATURE
+        absorbed = resistance(np.minimum(penalties - penalties.min(), MAX_ABSORBED))
         self.weights = rescale(weights * np.exp(step + self.absorbed - absorbed))
         self.absorbed = absorbed
         self.logits = np.log(self.weights) + absorbed

@@ -4,6 +4,7 @@ import numpy as np
 
 from langgraph_bandit.arrays import Floats
 from langgraph_bandit.policies.base import Prediction, Request, SubsetFeedback
+from langgraph_bandit.policies.subsets.simplex import relative_penalties
 
 OPTIMISM = 0.5
 DECOYS = 16
@@ -19,8 +20,7 @@ def cover(prediction: Prediction, request: Request, draws: int) -> Floats:
     marginal gains `value * (1 - q) ** (draws - 1)` over the arms that are drawn at all.
     """
     mean = prediction.mean + OPTIMISM * prediction.sd
-    penalties = np.where(request.eligible, request.penalties, np.inf)
-    net = mean - (penalties - penalties.min())
+    net = mean - relative_penalties(request)
     best = float(net.max())
     net = np.maximum(net + (min(max(best, 0.05), 0.99) - best), 1e-9)
     # Where one arm alone can succeed, its chance is its value. Where many can, its odds are.

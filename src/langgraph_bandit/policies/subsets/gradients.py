@@ -12,6 +12,7 @@ from langgraph_bandit.policies.base import Feedback, SubsetFeedback
 
 BASELINE_SPAN = 100
 REMEMBERED_SCORES = 20
+EFFECT_RATE = 0.25
 
 
 def as_set(feedback: Feedback, arms: int) -> SubsetFeedback:
@@ -79,9 +80,35 @@ class Credits:
         self.baseline += (summed / len(feedback.draws) - self.baseline) * weight / self.seen
 
     def take(self) -> tuple[Floats, float, float]:
+        """Hand over `total`, `tasks` and `power`, and begin them anew."""
         taken = self.total, self.tasks, self.power
         self.total, self.tasks, self.power = np.zeros_like(self.total), 0.0, 0.0
         return taken
+
+
+class SetCredits(Credits):
+    """Credit from a set's reward alone, made doubly robust by a running additive model of it."""
+
+    def __init__(self, arms: int, draws: int) -> None:
+        super().__init__(arms)
+        self._draws = draws
+        self.effects: Floats = np.zeros(arms)
+        """What one draw of each arm adds to the reward."""
+
+    def add_reward(self, feedback: SubsetFeedback, weight: float = 1.0) -> None:
+        usual = len(feedback.draws) * float(self.effects.dot(feedback.distribution))
+        unexplained = feedback.reward + usual - sum(map(self.effects.item, feedback.draws))
+        if self.seen:
+            # A set that repeats one arm moves its own prediction by the square of the draws.
+            rate = EFFECT_RATE / max(self._draws, 5) ** 2
+            correction = rate * weight * (unexplained - self.baseline)
+            for arm in feedback.draws:
+                self.effects[arm] += correction
+        self.add(feedback, [unexplained] * len(feedback.draws), weight)
+
+    def take(self) -> tuple[Floats, float, float]:
+        total, tasks, power = super().take()
+        return total + tasks * self._draws * self.effects, tasks, power
 
 
 class ScoreModel:

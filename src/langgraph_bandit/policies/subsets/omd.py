@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from langgraph_bandit.arrays import Floats, State
+from langgraph_bandit.constraints.feasibility import largest_audit_rate, share_rows
 from langgraph_bandit.constraints.rows import build_rows
 from langgraph_bandit.policies.base import Feedback, Problem, Request, SubsetFeedback, SubsetPolicy
 from langgraph_bandit.policies.subsets import fields
@@ -61,8 +62,7 @@ class OMD(SubsetPolicy):
         self._problem = problem
         self._arms = arms = len(problem.arms)
         self._rows = rows = build_rows(problem.constraints, problem.arms, problem.draws)
-        # The paper's rows bound one draw: an arm runs at least q and at most draws * q of the time.
-        self._bounds = np.where(rows.bounds >= 0, rows.bounds / problem.draws, rows.bounds)
+        self._bounds = _surrogate_bounds(rows.bounds, problem)
         self._far_ends = np.where(rows.bounds >= 0, 0.0, -1.0)
         self._dual: Floats = np.zeros(len(rows.bounds))
         self._contexts: dict[int, _Context] = {}
@@ -135,3 +135,18 @@ class OMD(SubsetPolicy):
         weights[0] /= unit
         bounds[0] /= unit
         return weights, bounds
+
+
+def _surrogate_bounds(bounds: Floats, problem: Problem) -> Floats:
+    """The paper's rows bound one draw, as an arm runs between q and draws * q of the time.
+
+    That can make feasible minima contradict. They are then relaxed, and left to the router.
+    """
+
+    def strict(bounds: Floats) -> Floats:
+        return np.where(bounds >= 0, bounds / problem.draws, bounds)
+
+    shares = share_rows(problem.constraints, problem.arms, problem.draws)
+    if largest_audit_rate(shares._replace(bounds=strict(shares.bounds)), draws=1) is None:
+        return bounds / problem.draws
+    return strict(bounds)

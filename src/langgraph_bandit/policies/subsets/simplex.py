@@ -8,14 +8,27 @@ from langgraph_bandit.policies.base import Request
 FLOOR_MASS = 0.1
 """The probability that is spread evenly, which bounds every importance weight."""
 
-TEMPERATURE = 0.05
-"""The penalty that divides an arm's weight by e."""
+PENALTY_GAIN, PENALTY_SCALE = 5.0, 0.05
+
+
+def resistance(penalties: Floats) -> Floats:
+    """In logits, the immediate effect of penalties above the least, before any is learned from.
+
+    It grows with their logarithm, so that a price which wavers by 5% does as much at any height.
+    """
+    return PENALTY_GAIN * np.log1p(penalties / PENALTY_SCALE)
+
+
+def relative_penalties(request: Request) -> Floats:
+    """Above the least among the eligible arms, and infinite for the others."""
+    penalties = np.where(request.eligible, request.penalties, np.inf)
+    relative: Floats = penalties - penalties.min()
+    return relative
 
 
 def offer(logits: Floats, request: Request) -> Floats:
     """The softmax of `logits` over the eligible arms, after penalties."""
-    net = np.where(request.eligible, logits - request.penalties / TEMPERATURE, -np.inf)
-    weights: Floats = np.exp(net - net.max())
+    weights: Floats = np.exp(logits - resistance(relative_penalties(request)))
     return weights / weights.sum()
 
 
