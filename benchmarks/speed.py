@@ -30,6 +30,7 @@ def run(setup: Setup) -> None:
     with TemporaryDirectory() as name:
         folder = Path(name)
         pairs = [*_on_vectors(stream), _on_text(stream, folder), _in_a_graph(stream, folder)]
+        imports = _seconds_to_import(folder)
         latencies = {
             "Text in": _latencies(stream, folder / "text latency.db", None),
             "Ready vectors": _latencies(stream, folder / "latency.db", ReadyVectors(stream)),
@@ -43,9 +44,6 @@ def run(setup: Setup) -> None:
         [label, _ms(p50), _ms(p99), f"{p99 / p50:.1f}"] for label, (p50, p99) in latencies.items()
     ]
     tails = markdown_table(["Latency of `choose`", "Median", "99th percentile", "Ratio"], rows)
-    imports = min(
-        float(subprocess.check_output([sys.executable, "-c", _TIME_IMPORT])) for _ in range(5)
-    )
     setup.write(
         "speed",
         f"{costs}\n{tails}\nImporting `Router` adds {imports:.2f} s to importing LangGraph.\n\n"
@@ -114,6 +112,13 @@ def _latencies(stream: Stream, store: Path, encoder: ReadyVectors | None) -> lis
             seconds.append(time.perf_counter() - started)
             router.reward(decision.id, float(scores[stream.table.arms.index(decision.arm)]))
     return np.percentile(seconds, [50, 99]).tolist()
+
+
+def _seconds_to_import(folder: Path) -> float:
+    """With bytecode cached, as it is after an ordinary install."""
+    env = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder)}
+    command = [sys.executable, "-c", _TIME_IMPORT]
+    return min(float(subprocess.check_output(command, env=env)) for _ in range(5))
 
 
 def _ms(seconds: float) -> str:
