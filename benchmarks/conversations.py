@@ -3,8 +3,11 @@
 Every turn goes through `choose(text, thread_id=)`. None of them was used to fit the rule.
 """
 
+import json
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 from uuid import uuid4
 
 import numpy as np
@@ -22,6 +25,7 @@ from benchmarks.turns import (
     utterances,
     written,
 )
+from langgraph_bandit import Arm
 from langgraph_bandit.replay import read_table
 from langgraph_bandit.runtime import LiveRouter
 
@@ -30,10 +34,16 @@ WARM_UP = 1000
 SHORT = 4
 LEAD_INS = ("thanks, ", "okay great. ", "cool. next: ", "oh and ", "right. on another note, ")
 DIALOGUE_FILES = ("dialogues_013.json", "dialogues_017.json", "dialogues_024.json")
-TURNS_PER_DIALOGUE_FILE = 600
 
 Case = tuple[str, Sequence[Turn], bool]
 """A label, its turns, and whether they are follow-ups."""
+
+
+class Corpus(NamedTuple):
+    arms: Sequence[Arm]
+    past: Sequence[Utterance]
+    """Routed and rewarded before the cases."""
+    cases: Sequence[Case]
 
 
 def desk_cases(name: str, pool: Sequence[Utterance]) -> Iterator[Case]:
@@ -52,16 +62,47 @@ def desk_cases(name: str, pool: Sequence[Utterance]) -> Iterator[Case]:
     yield f"{name}: any row of another desk, replies included", unfiltered, False
 
 
-def other_cases(tables: Path) -> Iterator[Case]:
+def corpora(tables: Path) -> Iterator[Corpus]:
+    for name in DESK_TABLES:
+        table = tables / f"{name}.parquet"
+        pool = utterances(table, 0, TEST_ROWS)
+        arms = read_table(table, rows=1).router_arms()
+        yield Corpus(arms, pool[:WARM_UP], [*desk_cases(name, pool[WARM_UP:])])
+
     _, on_topic, openings = written("test")
-    yield "Model-written follow-ups that add to the subject", on_topic, True
     changes = after_another_desk(openings, openings, np.random.default_rng(1))
-    yield "Model-written support requests on another subject", changes, False
-    files = [tables / "schema_guided" / name for name in DIALOGUE_FILES]
-    if all(file.exists() for file in files):
-        turns = [turn for f in files for turn in [*schema_guided(f)][:TURNS_PER_DIALOGUE_FILE]]
-        for label, stays in (("later turns for one service", True), ("a new service", False)):
-            yield f"Schema-Guided Dialogue: {label}", [t for t, s in turns if s == stays], stays
+    past = written("fit")[2]
+    yield Corpus(
+        [Arm(desk, description=desk) for desk in sorted({u.desk for u in past})],
+        past,
+        [
+            ("Model-written: follow-ups that add to the subject", on_topic, True),
+            ("Model-written: a request on another subject", changes, False),
+        ],
+    )
+    if (tables / "schema_guided").is_dir():
+        yield dialogue_corpus(tables / "schema_guided")
+
+
+def dialogue_corpus(folder: Path) -> Corpus:
+    """Half of the dialogues teach the router the services, and half are measured on."""
+    dialogues = [d for name in DIALOGUE_FILES for d in json.loads((folder / name).read_bytes())]
+    past = [
+        Utterance(turn.text, service, service)
+        for turn, service, stays in schema_guided(dialogues[::2])
+        if not stays
+    ]
+    arms = [
+        Arm(service["service_name"], description=service["description"])
+        for service in json.loads((folder / "schema.json").read_bytes())
+        if service["service_name"] in {utterance.desk for utterance in past}
+    ]
+    later = [(turn, stays) for turn, _, stays in schema_guided(dialogues[1::2]) if turn.opening]
+    cases = [
+        (f"Schema-Guided Dialogue: {label}", [t for t, s in later if s == stays], stays)
+        for label, stays in (("a later turn for one service", True), ("a new service", False))
+    ]
+    return Corpus(arms, past, cases)
 
 
 def shares_right(router: LiveRouter, turns: Sequence[Turn], stays: bool) -> tuple[float, float]:
@@ -76,31 +117,18 @@ def shares_right(router: LiveRouter, turns: Sequence[Turn], stays: bool) -> tupl
     return by_kind, by_arm
 
 
-def trained_router(table: Path, past: Sequence[Utterance], encoder: str | None) -> LiveRouter:
-    arms = read_table(table, rows=1).router_arms()
-    router = LiveRouter(table.stem, arms, store=":memory:", encoder=encoder, seed=0)
-    for utterance in past:
-        decision = router.choose(utterance.text)
-        router.reward(decision.id, decision.arm == utterance.desk, source="outcome")
-        router.flush()
-    return router
-
-
 def run(setup: Setup) -> None:
     rows: dict[str, list[str]] = {}
-    for encoder in ENCODERS.values():
-        for name in DESK_TABLES:
-            table = setup.tables / f"{name}.parquet"
-            pool = utterances(table, 0, TEST_ROWS)
-            own = list(desk_cases(name, pool[WARM_UP:]))
-            others = list(other_cases(setup.tables)) if name == DESK_TABLES[-1] else []
-            with trained_router(table, pool[:WARM_UP], encoder) as router:
-                for case in (*own, *others):
-                    label, turns, stays = case
-                    by_kind, by_arm = shares_right(router, turns, stays)
-                    row = rows.setdefault(label, ["stay" if stays else "move", f"{len(turns):,}"])
-                    # These desks say nothing about which arm another corpus's turn belongs to.
-                    row.append(f"{by_kind:.1%}" + (f" ({by_arm:.1%})" if case in own else ""))
+    for corpus, encoder in product(corpora(setup.tables), ENCODERS.values()):
+        with LiveRouter("desk", corpus.arms, store=":memory:", encoder=encoder, seed=0) as router:
+            for utterance in corpus.past:
+                decision = router.choose(utterance.text)
+                router.reward(decision.id, decision.arm == utterance.desk, source="outcome")
+                router.flush()
+            for label, turns, stays in corpus.cases:
+                by_kind, by_arm = shares_right(router, turns, stays)
+                row = rows.setdefault(label, ["stay" if stays else "move", f"{len(turns):,}"])
+                row.append(f"{by_kind:.1%} ({by_arm:.1%})")
     header = ["Turns", "Should", "Count", *(f"Right, {label}" for label in ENCODERS)]
     setup.write("conversations", markdown_table(header, [[k, *row] for k, row in rows.items()]))
 

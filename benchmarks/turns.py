@@ -1,10 +1,9 @@
 """Pairs of consecutive user turns, each known to be a follow-up or a change of topic."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -83,18 +82,17 @@ def after_another_desk(
     return [Turn(others[u.desk][rng.integers(len(others[u.desk]))], u.text) for u in changes]
 
 
-def schema_guided(file: Path) -> Iterator[tuple[Turn, bool]]:
-    """A Schema-Guided Dialogue file's later user turns, and whether each keeps to its service.
+def schema_guided(dialogues: Iterable[Any]) -> Iterator[tuple[Turn, str, bool]]:
+    """Schema-Guided Dialogue's user turns, with their service and whether it was the last turn's.
 
-    A turn's opening is the one that brought up the service that was being discussed.
+    A turn's opening is the one that brought up the last turn's service, or "" for the first.
     """
-    for dialogue in json.loads(file.read_bytes()):
+    for dialogue in dialogues:
         opening, service = "", ""
         for turn in dialogue["turns"]:
             if turn["speaker"] != "USER":
                 continue
-            services = {frame["service"] for frame in turn["frames"]}
-            if service:
-                yield Turn(opening, turn["utterance"]), services == {service}
-            if services != {service}:
-                opening, service = turn["utterance"], min(services - {service})
+            pair = Turn(opening, turn["utterance"])
+            if new := {frame["service"] for frame in turn["frames"]} - {service}:
+                opening, service = pair.text, min(new)
+            yield pair, service, not new

@@ -7,7 +7,7 @@ tell them apart. A task's extra features are the sum of their codes.
 
 import hashlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from decimal import Decimal
 from enum import Enum
 from functools import lru_cache
@@ -33,7 +33,8 @@ _LISTS = (list, tuple, set, frozenset, np.ndarray)
 
 def encode_extras(extras: Extras) -> Floats:
     """The slots for a mapping of named features, or for a sequence of numbers."""
-    if not isinstance(extras, Mapping | Sequence | np.ndarray) or isinstance(extras, str | bytes):
+    is_vector = isinstance(extras, np.ndarray) and extras.ndim == 1
+    if not (is_vector or isinstance(extras, Mapping | Sequence)) or isinstance(extras, str | bytes):
         raise InvalidInput(
             f"Extra features must be a dict or a list of numbers, not {type(extras).__name__}."
         )
@@ -50,8 +51,8 @@ def encode_extras(extras: Extras) -> Floats:
     return slots
 
 
-def _check_count(what: str, values: Any) -> None:
-    count = values.size if isinstance(values, np.ndarray) else len(values)
+def _check_count(what: str, values: Sized) -> None:
+    count = len(values)
     if count > MAX_FEATURES:
         raise InvalidInput(
             f"{what} may have at most {MAX_FEATURES} values, not {count}. Keep those that matter "
@@ -60,6 +61,8 @@ def _check_count(what: str, values: Any) -> None:
 
 
 def _named(name: str, value: object) -> Floats:
+    if isinstance(value, np.ndarray):
+        value = value.reshape(-1)
     if not isinstance(value, _LISTS):
         return _single(name, value)
     _check_count(f"The feature {name!r}", value)
@@ -113,14 +116,14 @@ def _finite(name: str | int, value: object) -> float:
     try:
         if math.isfinite(value):
             return float(value)
-    except OverflowError:
+    except (OverflowError, ValueError):
         pass
     raise InvalidInput(f"The feature {name!r} is not a finite number. Use None for unknown.")
 
 
 def _code(name: str | int, label: str | None) -> Floats:
     if isinstance(name, int) and label is None:
-        return np.eye(1, SLOTS, name)[0]
+        return np.eye(1, SLOTS, name).ravel()
     return _code_of_hash(hashlib.blake2b(ascii((name, label)).encode(), digest_size=16).digest())
 
 

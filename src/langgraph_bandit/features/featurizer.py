@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from langgraph_bandit.arrays import Floats
 from langgraph_bandit.errors import EncoderUnavailable, InvalidInput, InvalidSettings
+from langgraph_bandit.features.batching import Batching
 from langgraph_bandit.features.encoders import Encoder, HashingEncoder, LangChainEncoder
 from langgraph_bandit.features.extras import SLOTS, Extras, encode_extras
 from langgraph_bandit.features.model_files import DEFAULT_MODEL, locate
@@ -162,9 +163,9 @@ def _open(setting: EncoderSetting) -> Encoder:
         with _model_lock:
             from langgraph_bandit.features.onnx_encoder import shared_encoder
 
-            is_path = isinstance(setting, os.PathLike)
-            return shared_encoder(locate(Path(setting) if is_path else setting))
-    return LangChainEncoder(setting)
+            model = setting if setting is None or isinstance(setting, str) else Path(setting)
+            return shared_encoder(locate(model))
+    return Batching(LangChainEncoder(setting))
 
 
 def _unavailable(setting: EncoderSetting, name: str, error: Exception) -> EncoderUnavailable:

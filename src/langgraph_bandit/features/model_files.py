@@ -11,6 +11,7 @@ _DEFAULT_NAMES = (DEFAULT_MODEL, "sentence-transformers/all-MiniLM-L6-v2", "all-
 _GRAPHS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 _TOKENIZER = "tokenizer.json"
 _POOLING = "1_Pooling/config.json"
+_TIMEOUT_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def _best_graph(present: list[str]) -> str:
 
 
 def _from_hub(name: str, revision: str | None) -> ModelFiles:
-    from huggingface_hub import hf_hub_download, list_repo_files, try_to_load_from_cache
+    from huggingface_hub import hf_hub_download, model_info, try_to_load_from_cache
 
     # The tokenizer is fetched last, so a cache that has it and a graph has everything.
     tokenizer = try_to_load_from_cache(name, _TOKENIZER, revision=revision)
@@ -62,7 +63,8 @@ def _from_hub(name: str, revision: str | None) -> ModelFiles:
         folder = Path(tokenizer).parent
         if any((folder / graph).is_file() for graph in _GRAPHS):
             return _in_folder(folder)
-    present = list_repo_files(name, revision=revision)
+    listing = model_info(name, revision=revision, timeout=_TIMEOUT_SECONDS).siblings
+    present = [file.rfilename for file in listing or ()]
     graph = _best_graph(present)
     for file in (f"{graph}_data", _POOLING, graph):
         if file in present:

@@ -18,10 +18,10 @@ MAX_TOKENS = 128
 
 class OnnxEncoder:
     def __init__(self, files: ModelFiles) -> None:
-        self.name = f"onnx:{files.digest()}"
         self._tokenizer = _load_tokenizer(files.tokenizer)
         pooling = json.loads(files.pooling.read_bytes()) if files.pooling else {}
         self._first_token = bool(pooling.get("pooling_mode_cls_token"))
+        self.name = f"onnx:{files.digest()}" + (":cls" if self._first_token else "")
 
         # Each text runs on its caller's thread. With no pool of its own, the session takes no
         # cores from the host while idle and still works after a fork.
@@ -47,6 +47,7 @@ class OnnxEncoder:
         return vector
 
     def documents(self, texts: Sequence[str]) -> list[Floats]:
+        # A padded batch is slower on a CPU, and quantisation lets its texts change each other.
         return [self.task(text) for text in texts]
 
 

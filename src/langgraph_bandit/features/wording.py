@@ -14,7 +14,8 @@ _REPLIES = _words("""
     fantastic fine good goodbye great hm hmm huh incorrect indeed k kk lol lovely maybe mhm nah
     negative neither nevermind nice no nope oh ok okay oops perfect perhaps probably right sorry
     sounds super sure ta thank thanks thx true ty uh um understood wait well wonderful worries
-    wow wrong ya yea yeah yep yes yup danke gracias grazie ja merci nein non por favor obrigado oui sí vale
+    wow wrong ya yea yeah yep yes yup
+    danke gracias grazie ja merci nein non por favor obrigado oui sí vale
 """)
 _POINTERS = _words("""
     again also another anyway before both either else former instead it its itself latter more one

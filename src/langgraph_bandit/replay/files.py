@@ -14,6 +14,11 @@ from langgraph_bandit.errors import InvalidInput
 
 _LONGEST_CELL = 2**31 - 1
 _DELIMITERS = ",;\t|"
+# Latin code pages cannot be told apart from a few accents, so only the commonest is a candidate.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "cp932", "cp949", "gb18030", "big5"),
+)
 
 
 class Row(NamedTuple):
@@ -43,9 +48,7 @@ def read_rows(path: Path) -> Iterator[Row]:
 
 def read_text(path: Path) -> str:
     data = path.read_bytes()
-    found = chardet.detect(
-        data, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(data) + 1
-    )
+    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)
     if found["encoding"] is None:
         raise InvalidInput("it is not text in a known encoding; save it as UTF-8")
     return data.decode(found["encoding"], "replace")

@@ -14,6 +14,13 @@ from langgraph_bandit.settings import Budget, Cap, Constraint, Share
 
 def show(result: Replay, console: Console) -> None:
     """Print the settings, the arms, the comparison and the charts."""
+    with console.capture() as page:
+        _print(result, console)
+    # Redirected output on Windows lacks box characters, which should not cost the user the result.
+    console.file.write(page.get().encode(console.encoding, "replace").decode(console.encoding))
+
+
+def _print(result: Replay, console: Console) -> None:
     settings = Table.grid(Column(style="bold"), Column(overflow="fold"), padding=(0, 2))
     for name, value in _settings(result):
         settings.add_row(name, Text("".join(c if c.isprintable() else "?" for c in value)))
@@ -152,6 +159,4 @@ def _chart(console: Console, xs: Sequence[float], series: dict[str, list[float]]
         height=12,
         width=max(20, min(console.width, 100) - 14),
     )
-    # A redirected Windows console has no box characters.
-    printable = chart.encode(console.encoding, "replace").decode(console.encoding)
-    console.print(Text.from_ansi(printable), no_wrap=True, crop=True)
+    console.print(Text.from_ansi(chart), no_wrap=True, crop=True)
