@@ -1,59 +1,76 @@
-"""The default policy: each arm's mean reward, adjusted by how like its past tasks a task is."""
+"""The default policy, as the engine sees it."""
 
+import hashlib
 from collections.abc import Sequence
 
 import numpy as np
 
 from langgraph_bandit.arrays import Floats, State
+from langgraph_bandit.policies.auto.learner import Learner
+from langgraph_bandit.policies.auto.memory import CAPACITY, Entry
 from langgraph_bandit.policies.base import Feedback, Policy, Prediction, Problem, Request
 
-_SHRINKAGE = 4.0
+_STALENESS_LIMIT = 1 / 8
 
 
 class Auto(Policy):
-    """Learns which arm suits which task."""
+    """Finds out whether its arms are specialists or differ in quality, and routes accordingly.
+
+    It averages two models of the reward by how well each has been predicting, tries little-known
+    arms optimistically, and notices when an arm changes. It has nothing to tune.
+    """
 
     concurrent = True
 
     def start(self, problem: Problem) -> None:
-        self._descriptions = np.zeros((len(problem.arms), problem.size))
-        self._descriptions[:, : problem.text_size] = problem.descriptions
-        # By outcome (failure, success) and arm: the summed features, then their count.
-        self._sums = np.zeros((2, len(problem.arms), problem.size + 1))
-        self._noise = np.random.default_rng(0).standard_normal((32, len(problem.arms)))
+        self._problem = problem
+        self._learner = Learner(problem)
+        # Keys of rewards that were taken back after they had been forgotten, oldest first.
+        self._expired: dict[int, None] = {}
 
     def predict(self, features: Floats) -> Prediction:
-        sums = self._sums
-        counts = sums[..., -1]
-        likeness = sums[..., :-1] @ features / (counts + _SHRINKAGE)
-        closeness = self._descriptions @ features
-        total = counts.sum(axis=0) + 2
-        mean = (counts[1] + 1) / total + 2 * (likeness[1] - likeness[0])
-        mean += closeness - closeness.mean()
-        return Prediction(mean.clip(0, 1), 0.5 / np.sqrt(total))
+        return self._learner.model.predict(features)
 
     def distribution(self, request: Request) -> Floats:
-        mean, sd = request.prediction or self.predict(request.features)
-        scores = mean - request.penalties + sd * (0.5 + self._noise)
-        scores[:, ~request.eligible] = -np.inf
-        wins = np.bincount(scores.argmax(axis=1), minlength=len(mean))
-        return wins / len(scores)
+        model = self._learner.model
+        prediction = request.prediction or model.predict(request.features)
+        return model.explorer.distribution(request, prediction.mean)
 
     def learn(self, batch: Sequence[Feedback]) -> None:
-        self._add(batch, 1)
+        for item in batch:
+            key = _key(item)
+            if key in self._expired:
+                # Had this correction come first, it would have been forgotten too.
+                del self._expired[key]
+            else:
+                entry = Entry(key, item.step, item.arm, item.reward, item.weight, item.features)
+                self._learner.add(entry)
 
     def unlearn(self, batch: Sequence[Feedback]) -> None:
-        self._add(batch, -1)
+        for key in map(_key, batch):
+            if not self._learner.cancel(key):
+                self._expired[key] = None
+                if len(self._expired) > CAPACITY:
+                    del self._expired[next(iter(self._expired))]
+            elif self._learner.progress.staleness >= _STALENESS_LIMIT:
+                self._relearn()
+        self._learner.publish()
 
     def state(self) -> State:
-        return {"sums": self._sums.copy()}
+        return {**self._learner.state(), "expired": np.array(list(self._expired), np.int64)}
 
     def restore(self, state: State) -> None:
-        self._sums = state["sums"].copy()
+        self._learner.restore(state)
+        self._expired = dict.fromkeys(state["expired"].tolist())
 
-    def _add(self, batch: Sequence[Feedback], sign: int) -> None:
-        sums = self._sums.copy()
-        for item in batch:
-            outcome = sign * item.weight * np.array([1 - item.reward, item.reward])
-            sums[:, item.arm] += np.outer(outcome, np.append(item.features, 1))
-        self._sums = sums
+    def _relearn(self) -> None:
+        """Shed the traces that cancelled rewards leave in the blend and in detected changes."""
+        learner = Learner(self._problem)
+        for entry in self._learner.memory.rows.entries():
+            learner.add(entry)
+        self._learner = learner
+
+
+def _key(item: Feedback) -> int:
+    digest = hashlib.blake2b(f"{item.arm} {item.id!a}".encode(), digest_size=7).digest()
+    return int.from_bytes(digest)

@@ -1,0 +1,44 @@
+"""All that routing needs, frozen, so that requests can read it while the next one is learned."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from langgraph_bandit.arrays import Floats
+from langgraph_bandit.policies.auto.explore import Explorer
+from langgraph_bandit.policies.auto.ownership import Ownership, softmax
+from langgraph_bandit.policies.auto.quality import Quality
+from langgraph_bandit.policies.auto.space import Space
+from langgraph_bandit.policies.base import Prediction
+
+NEGLIGIBLE_BLEND = 0.01
+
+
+class Model(NamedTuple):
+    """The average of the quality and the ownership model.
+
+    Attributes:
+        levels, level_variances: Each arm's reward on an average task, in the quality model.
+        blend: The ownership model's share of the average.
+    """
+
+    space: Space
+    quality: Quality
+    levels: Floats
+    level_variances: Floats
+    ownership: Ownership
+    blend: float
+    explorer: Explorer
+
+    def predict(self, features: Floats) -> Prediction:
+        task = self.space.locate(features)
+        mean = (self.levels + self.quality.context(task)).clip(0, 1)
+        variance = self.quality.context_variance(task)
+        if self.blend > NEGLIGIBLE_BLEND:
+            chances = softmax(self.ownership.claims(task))
+            gap = self.ownership.rewards(chances) - mean
+            mean += self.blend * gap
+            # The variance of a mixture: within each model, and between the two.
+            variance = (1 - self.blend) * (variance + self.blend * gap * gap)
+            variance += self.blend * self.ownership.variances(chances)
+        return Prediction(mean, np.sqrt(variance + self.level_variances))

@@ -1,0 +1,159 @@
+"""The ownership model, for specialists.
+
+Each task has one owner among the arms, which succeeds more often than the others. So a success
+also counts against the other arms, and a failure in their favour: one reward teaches about all.
+
+The owner's chances are a softmax over closeness to the descriptions plus the remembered tasks'
+pulls, each weighted by how like the new task it is. This is kernel logistic regression, trained
+in its dual form so that a row's whole influence is its pull.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from langgraph_bandit.arrays import Floats
+from langgraph_bandit.policies.auto.memory import Integers, Rows
+from langgraph_bandit.policies.auto.space import Tasks
+
+# The prior variances of the log-odds: local to similar tasks, linear, and of `trust`.
+_NEAR = 150.0
+_LINEAR = 15.0
+_TRUST_VARIANCE = 10.0
+_PRIOR_TRUST = 9.0
+
+_PRIOR_RATES = np.array([[0.1], [0.9]])
+# How many rewards the prior is worth to the rates of all arms, and those to one arm's.
+_PRIOR_COUNT = 4
+_POOLED_COUNT = 10
+
+_STEPS = 3
+_LONGEST_SHIFT = 5.0
+_LEAST_REHEARSED = 24
+
+
+class Ownership(NamedTuple):
+    """A fitted model.
+
+    Attributes:
+        points, pulls: Those of the remembered rows.
+        trust: The weight of closeness to a description. It falls if descriptions mislead.
+        rates: Each arm's mean reward on others' tasks (first row) and on its own (second).
+    """
+
+    points: Floats
+    pulls: Floats
+    trust: float
+    rates: Floats
+
+    @classmethod
+    def of(cls, rows: Rows, rates: Floats) -> "Ownership":
+        trust = _PRIOR_TRUST + _TRUST_VARIANCE * float(np.vdot(rows.pull, rows.closeness))
+        return cls(rows.point, rows.pull.copy(), trust, rates)
+
+    def claims(self, tasks: Tasks) -> Floats:
+        """Each arm's log-odds of owning the task."""
+        return _likeness(tasks.point, self.points) @ self.pulls + self.trust * tasks.closeness
+
+    def rewards(self, chances: Floats) -> Floats:
+        """Each arm's expected reward, given its chance of being the owner."""
+        expected: Floats = self.rates[0] + (self.rates[1] - self.rates[0]) * chances
+        return expected
+
+    def variances(self, chances: Floats) -> Floats:
+        """How unsure those rewards are, for not knowing the owner."""
+        variances: Floats = (self.rates[1] - self.rates[0]) ** 2 * chances * (1 - chances)
+        return variances
+
+    def train(self, batch: Rows, weights: Floats) -> tuple[Floats, Floats]:
+        """The owner's chances for `batch` as they stand, and better pulls for those rows."""
+        claims = self.claims(batch.tasks)
+        on_others, on_own = _likelihood(self.rates, batch)
+        evidence = np.ones_like(claims)
+        evidence[np.arange(len(batch)), batch.arm] = on_own / on_others
+        pulls = _improved_pulls(batch, claims, evidence, weights.astype(np.float32)[:, None])
+        return softmax(claims), pulls
+
+
+def softmax(claims: Floats) -> Floats:
+    odds = np.exp(claims - claims.max(axis=-1, keepdims=True))
+    chances: Floats = odds / odds.sum(axis=-1, keepdims=True)
+    return chances
+
+
+def rehearsal(rows: Rows, fresh: int, each: int, seed: int) -> Integers:
+    """Which rows to train on: `each` earlier ones for every fresh one, then the fresh ones.
+
+    Rows that pull hard lie near a border between arms, and are picked more often.
+    """
+    earlier, wanted = len(rows) - fresh, max(each * fresh, _LEAST_REHEARSED)
+    if earlier <= wanted:
+        return np.arange(len(rows))
+    pulls = rows.pull[:earlier]
+    tickets = np.cumsum(np.sqrt(np.sqrt(np.vecdot(pulls, pulls))) + 0.15)
+    drawn = tickets.searchsorted(np.random.default_rng(seed).random(wanted) * tickets[-1])
+    return np.concatenate([np.unique(drawn), np.arange(earlier, len(rows))])
+
+
+def prior_rates(arms: int) -> Floats:
+    return np.tile(_PRIOR_RATES, arms)
+
+
+def fit_rates(rows: Rows, weights: Floats, rates: Floats) -> Floats:
+    """Two steps of expectation-maximisation, on chances that were stated before each reward."""
+    arms = rates.shape[1]
+    prior = np.stack([1 - rows.owner_chance, rows.owner_chance])
+    for _ in range(2):
+        shares = prior * _likelihood(rates, rows)
+        shares *= weights / shares.sum(axis=0)
+        counts = np.stack([np.bincount(rows.arm, share, arms) for share in shares])
+        totals = np.stack([np.bincount(rows.arm, share * rows.reward, arms) for share in shares])
+        pooled = totals.sum(axis=1, keepdims=True) + _PRIOR_COUNT * _PRIOR_RATES
+        pooled /= counts.sum(axis=1, keepdims=True) + _PRIOR_COUNT
+        rates = ((totals + _POOLED_COUNT * pooled) / (counts + _POOLED_COUNT)).clip(0.01, 0.99)
+        rates[0] = np.minimum(rates[0], rates[1])
+    return rates
+
+
+def _likelihood(rates: Floats, rows: Rows) -> Floats:
+    """Of each reward, if its arm was not the owner and if it was. A grade is a share of a win."""
+    wins, losses = np.log(rates)[:, rows.arm], np.log1p(-rates)[:, rows.arm]
+    likelihood: Floats = np.exp(losses + rows.reward * (wins - losses))
+    return likelihood
+
+
+def _improved_pulls(batch: Rows, claims: Floats, evidence: Floats, weights: Floats) -> Floats:
+    """A few steps towards the best pulls for `batch`, with all other rows' held still."""
+    likeness = _likeness(batch.point, batch.point)
+    stiffness = weights * likeness.diagonal()[:, None]
+    pulls = batch.pull.copy()
+    for _ in range(_STEPS):
+        before = softmax(claims)
+        after = before * evidence
+        after /= after.sum(axis=1, keepdims=True)
+        # At the optimum, a row's pull is how far its reward moves the belief about the owner.
+        gap = weights * (after - before) - pulls
+        # Newton's step for each row alone, damped where a confident mistake has no curvature.
+        curvature = (before * (1 - before) + np.abs(gap) / 3).max(axis=1, keepdims=True)
+        change = gap / (1 + stiffness * curvature)
+        shift = likeness @ change
+        shift += _TRUST_VARIANCE * np.vdot(change, batch.closeness) * batch.closeness
+        # The steps of similar rows add up, so their sum is sized by Newton's rule again.
+        centred = shift - np.vecdot(before, shift)[:, None]
+        bend = float(np.vdot(change, shift) + np.vdot(weights * before, np.square(centred)))
+        newton = float(np.vdot(gap, shift)) / (abs(bend) + 1e-9)
+        furthest = float(np.abs(shift).max()) + 1e-9
+        length = max(min(newton, _LONGEST_SHIFT / furthest, 1.5), 0.2 / max(furthest, 1))
+        pulls += length * change
+        claims = claims + length * shift
+    return pulls
+
+
+def _likeness(points: Floats, others: Floats) -> Floats:
+    """Mostly the squared cosine, so near neighbours count far more than distant ones."""
+    cosines = points @ others.T
+    likeness = np.maximum(cosines, 0)
+    likeness *= _NEAR
+    likeness += _LINEAR
+    likeness *= cosines
+    return likeness
