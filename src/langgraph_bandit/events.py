@@ -28,6 +28,9 @@ PRECEDENCE = ("human", "tests", "outcome", "judge", "silence")
 WHOLE = ""
 """In place of an arm's name: the decision as a whole, not one member of a subset."""
 
+KEEP = "keep"
+"""The arm by which a cascade keeps the cheap answer."""
+
 PER_ARM = np.dtype(
     [
         ("eligible", "?"),
@@ -116,7 +119,7 @@ class Routed(NamedTuple):
     @property
     def is_task(self) -> bool:
         """Whether this is a new task, and not a further run for an earlier decision's."""
-        return self.kind not in ("failover", "trial", "imported")
+        return self.kind not in ("failover", "escalation", "trial", "imported")
 
     def router_chances(self) -> Floats:
         """Each arm's chance of being among the router's draws."""

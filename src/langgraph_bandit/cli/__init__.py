@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from langgraph_bandit.cli import copy, explain, forget, replay, reward, worker
+from langgraph_bandit.cli import copy, demo, explain, export, forget, replay, report, reward, worker
 from langgraph_bandit.cli.common import err
 from langgraph_bandit.errors import BanditError
 
@@ -48,9 +48,12 @@ def _with_plain_errors(command: Callable[..., None]) -> Callable[..., None]:
 
 
 _COMMANDS: tuple[Callable[..., None], ...] = (
+    demo.demo,
     replay.replay,
+    report.report,
     explain.explain,
     reward.reward,
+    export.export,
     forget.forget,
     copy.copy,
     worker.worker,

@@ -4,8 +4,9 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeAlias, TypeVar
 
 from sqlalchemy import Connection
@@ -25,7 +26,8 @@ WRITE_EVERY_SECONDS = 0.05
 READ_EVERY_SECONDS = 0.25
 PATIENCE_SECONDS = 0.25
 """A request waits this long for the store. Later ones do not wait until it answers again."""
-TURN_PATIENCE_SECONDS = 10.0
+LONGEST_WAIT_SECONDS = 15.0
+"""For a call that cannot go on without the store."""
 
 T = TypeVar("T")
 _Turn: TypeAlias = tuple[Callable[[], None], Future[None]]
@@ -86,10 +88,10 @@ class Journal:
         self._turns.append((decide, done))
         self.background.wake()
         try:
-            done.result(TURN_PATIENCE_SECONDS)
+            done.result(LONGEST_WAIT_SECONDS)
         except TimeoutError:
             if done.cancel():
-                raise StoreUnavailable(f"The store {self._store.label} does not answer.") from None
+                raise self._no_answer() from None
             done.result()
 
     def commit_now(self, events: Sequence[Event]) -> bool:
@@ -97,7 +99,7 @@ class Journal:
 
         Returns False, without writing them, if something was forgotten since the last read.
         """
-        with self._syncing:
+        with self._alone():
             seen = self._follower.head
             while self._outbox:
                 self._attempt(self._write_outbox)
@@ -113,7 +115,7 @@ class Journal:
 
     def sync(self, *, read: bool = True) -> None:
         """Write all that waits and, with `read`, follow the log to its end."""
-        with self._syncing:
+        with self._alone():
             mark, current = self._outbox.accepted, False
             if self._turns:
                 self._attempt(self._take_turns)
@@ -125,6 +127,18 @@ class Journal:
     def stop(self) -> None:
         self.background.stop()
         self._lookups.shutdown(wait=False)
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        if not self._syncing.acquire(timeout=LONGEST_WAIT_SECONDS):
+            raise self._no_answer()
+        try:
+            yield
+        finally:
+            self._syncing.release()
+
+    def _no_answer(self) -> StoreUnavailable:
+        return StoreUnavailable(f"The store {self._store.label} does not answer.")
 
     def _tick(self) -> None:
         read_due = time.monotonic() >= self._read_due

@@ -25,6 +25,7 @@ class Parcel(NamedTuple):
     events: Sequence[Event] = ()
     write: Callable[[Connection], None] | None = None
     payload_bytes: int = 0
+    committed: Callable[[], None] | None = None
 
     @property
     def units(self) -> int:
@@ -64,11 +65,15 @@ class Outbox:
 
     def remove(self, count: int, *, lost: bool = False) -> None:
         with self._changed:
-            self._units -= sum(self._parcels.popleft().units for _ in range(count))
+            gone = [self._parcels.popleft() for _ in range(count)]
+            self._units -= sum(parcel.units for parcel in gone)
             self._overflowing &= bool(self._parcels)
             self.delivered += count
             self.dropped += count * lost
             self._changed.notify_all()
+        for committed in {parcel.committed for parcel in gone}:
+            if committed:
+                committed()
 
     def wait(self, timeout: float) -> bool:
         """Whether all that is here now left in time."""

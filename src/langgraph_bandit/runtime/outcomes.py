@@ -68,8 +68,10 @@ class Outcomes:
     ) -> None:
         """With `once`, a report that is repeated counts once even if it is of a failure."""
         worker, now = self._worker, time.time()
-        events = [_logged(decision_id, run, now, once) for run in runs]
-        routed = worker.find(decision_id) if outputs and worker.engine.options.quotas else None
+        routed = worker.find(decision_id)
+        # A resumed subset's decision is drawn anew if the store lost it while it was paused.
+        known = [run for run in runs if routed is None or run.arm in routed.draws]
+        events = [_logged(decision_id, run, now, once) for run in known]
         jobs = []
         if outputs and routed and routed.judges:
             for arm, update in outputs.items():
@@ -78,10 +80,9 @@ class Outcomes:
 
         def queue(conn: Connection) -> None:
             enqueue(worker.store, conn, worker.router, jobs)
-            worker.wake_judges()
 
         size = sum(len(job.payload) for job in jobs)
-        worker.log(Parcel(events, queue if jobs else None, size))
+        worker.log(Parcel(events, queue, size, worker.wake_judges) if jobs else Parcel(events))
         telemetry.ran(worker.router, events)
         worker.make_durable()
 

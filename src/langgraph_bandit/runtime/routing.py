@@ -74,14 +74,11 @@ class Routing:
         return made, max(known, key=lambda each: each.at) if follow_up and known else None
 
     def stays(self, previous: Routed, text: str | None, features: Floats) -> bool:
-        arm = self._engine.setup.index.get(previous.draws[0])
-        if arm is None or self._follow_ups is None:
-            return arm is not None
-        prediction = self._engine.predict(features, time.time())
+        if self._follow_ups is None:
+            return True
         comparable = previous.setup.encoder == self._engine.setup.encoder
         topic = previous.features if comparable else None
-        means = prediction.mean if prediction else None
-        return bool(self._follow_ups.stays(text, features, topic, means, arm))
+        return self._follow_ups.stays(text, features, topic)
 
     def decide(self, task: Task) -> Routed:
         self._worker.before_decision()

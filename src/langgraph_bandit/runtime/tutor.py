@@ -50,6 +50,8 @@ class Tutor:
         self._learned: Head | None = None
         self._saved_seq = 0
         self._rebuild_due = 0.0
+        self._partial = False
+        """Whether the policy has seen only the end of the log."""
         self.held_until = 0.0
         """Background learning waits until this monotonic time."""
         self.background = Background(
@@ -79,7 +81,7 @@ class Tutor:
             if self._learned.epoch != target.epoch or self._learned.seq > target.seq:
                 self._rebuild(target)
             self._learn_offered(target)
-            if self._engine.learner.outdated and rebuild:
+            if rebuild and (self._partial or self._engine.learner.outdated):
                 self._rebuild(target)
 
     def learn_if_idle(self) -> None:
@@ -99,7 +101,7 @@ class Tutor:
             learner, learned = self._engine.learner, self._learned
             if learned is None or learned.seq - self._saved_seq < after_events:
                 return
-            if self._store.ephemeral or learner.outdated or learner.faulty:
+            if self._store.ephemeral or self._partial or learner.outdated or learner.faulty:
                 return
             self._saved_seq = learned.seq
             state = learner.state()
@@ -123,7 +125,7 @@ class Tutor:
             self._rebuild(target)
         else:
             learner = self._from_standing(target.seq - START_UP_EVENTS, target.seq)
-            learner.outdated = True
+            self._partial = True
             self._install(learner, target)
 
     def _restored(self, target: Head) -> tuple[Learner, int]:
@@ -140,14 +142,14 @@ class Tutor:
 
     def _rebuild(self, target: Head) -> None:
         started = time.monotonic()
-        learner = self._blank()
-        if self._engine.learner.can_unlearn or not self._engine.learner.outdated:
+        learner = self._engine.learner
+        # Event by event, a rebuild ends exactly where live workers are. That needs unlearning.
+        if not learner.outdated:
+            learner = self._blank()
             self._study_log(learner, 0, target.seq)
-        else:
-            learner.outdated = True
         if learner.outdated:
             learner = self._from_standing(0, target.seq)
-        self._saved_seq = 0
+        self._saved_seq, self._partial = 0, False
         self._install(learner, target)
         self._rebuild_due = time.monotonic() + REST_PER_REBUILD * (time.monotonic() - started)
 

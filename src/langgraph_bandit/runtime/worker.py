@@ -153,4 +153,4 @@ class Worker:
         if spending.pacer is None:
             return []
         with self.lock:
-            return spending.pacer.infeasible(spending.costs.values)
+            return spending.pacer.infeasible()

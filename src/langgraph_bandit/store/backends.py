@@ -118,12 +118,12 @@ class Postgres(Backend):
     def begin(self, conn: Connection, mode: Mode) -> None:
         if mode == "snapshot":
             conn.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-        elif mode == "write":
-            # The second limit frees the router's row from a worker that froze while holding it.
-            conn.exec_driver_sql(
-                f"SELECT set_config('lock_timeout', '{LOCK_WAIT_SECONDS}s', true),"
-                " set_config('idle_in_transaction_session_timeout', '60s', true)"
-            )
+        # Set for the transaction alone, which also works through a connection pooler.
+        limits = f"SELECT set_config('lock_timeout', '{LOCK_WAIT_SECONDS}s', true)"
+        if mode == "write":
+            # This frees the router's row from a worker that froze while holding it.
+            limits += ", set_config('idle_in_transaction_session_timeout', '60s', true)"
+        conn.exec_driver_sql(limits)
 
     def lock_schema(self, conn: Connection) -> None:
         self.begin(conn, "write")

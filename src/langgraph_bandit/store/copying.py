@@ -1,6 +1,5 @@
 """Copies a whole log to another database."""
 
-
 from sqlalchemy import insert, select
 
 from langgraph_bandit.errors import InvalidStore

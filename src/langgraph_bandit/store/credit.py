@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 from sqlalchemy import Connection, Row, bindparam, select
 
-from langgraph_bandit.events import WHOLE, Rewarded, Score
+from langgraph_bandit.events import KEEP, WHOLE, Rewarded, Score
 from langgraph_bandit.rewards import credited_arm
 from langgraph_bandit.settings import storable
 from langgraph_bandit.store.append import append
@@ -39,9 +39,10 @@ def append_reward(
     arm = credited_arm(answered.id, answered.draws.split("\n"), arm, score)
     credits = [(answered.router, Rewarded(answered.id, arm, source, name, score, now))]
     if arm == WHOLE:
+        path = (*_outer(conn, answered), *_inner(conn, inner), *_kept(conn, answered))
         credits += [
-            (link.router, Rewarded(link.id, WHOLE, source, name, score, now))
-            for link in (*_outer(conn, answered), *_inner(conn, inner))
+            (router, Rewarded(each, WHOLE, source, name, score, now))
+            for each, router in {link.id: link.router for link in path}.items()
         ]
     # Every writer locks routers in the same order, so none can deadlock.
     for router in sorted({router for router, _ in credits}):
@@ -64,6 +65,14 @@ def _outer(conn: Connection, link: _Link) -> list[_Link]:
     outer, _ = _answering(conn, link.within)
     # If the outer arm failed over, this decision had no part in the answer.
     return [outer, *_outer(conn, outer)] if outer and outer.id == link.within else []
+
+
+def _kept(conn: Connection, link: _Link) -> list[_Link]:
+    """A cascade that kept the cheap answer shares its reward with the attempt that gave it."""
+    if (link.kind, link.draws) != ("escalation", KEEP):
+        return []
+    attempt, nested = _answering(conn, link.parent_id)
+    return [attempt, *_inner(conn, nested)] if attempt else []
 
 
 def _inner(conn: Connection, links: list[_Link]) -> list[_Link]:

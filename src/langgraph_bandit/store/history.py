@@ -72,7 +72,7 @@ def logged_decisions(
             ids = [row.id for row in rows]
             ratings, stretches = load_ratings(conn, ids), load_runs(conn, ids)
         for row in rows:
-            yield _logged(to_routed(row, known_setups), ratings[row.id], stretches[row.id])
+            yield to_logged(to_routed(row, known_setups), ratings[row.id], stretches[row.id])
         if len(rows) < PAGE:
             return
         after = rows[-1].seq
@@ -93,7 +93,7 @@ def load_runs(conn: Connection, ids: Sequence[str]) -> defaultdict[str, list[Ran
     return stretches
 
 
-def _logged(routed: Routed, ratings: Ratings, stretches: list[Ran]) -> LoggedDecision:
+def to_logged(routed: Routed, ratings: Ratings, stretches: list[Ran]) -> LoggedDecision:
     seconds_by_arm = [
         _total(run.seconds for run in stretches if run.arm == arm) for arm in routed.arms
     ]

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from pathlib import Path
 from typing import TypeAlias
 
@@ -16,6 +17,9 @@ Location: TypeAlias = str | os.PathLike[str] | None
 STORE_VARIABLE = "LANGGRAPH_BANDIT_STORE"
 MEMORY = ":memory:"
 
+# A mistyped URL or a libpq string must not become a file that is named after the password.
+_MEANT_AS_URL = re.compile(r"^[\w+]{2,}:/|://|(^|\s)(host|password)=")
+
 
 def default_path() -> Path:
     """The working directory's log. It lies outside, clear of git, images and file watchers."""
@@ -27,8 +31,9 @@ def default_path() -> Path:
 def resolve(location: Location) -> URL:
     if location is None:
         location = os.environ.get(STORE_VARIABLE) or default_path()
-    if not isinstance(location, str) or "://" not in location:
-        return _sqlite(os.fspath(location))
+    location = os.fspath(location)
+    if not _MEANT_AS_URL.search(location):
+        return _sqlite(location)
     try:
         url = make_url(location)
     except (ArgumentError, ValueError):
