@@ -127,7 +127,7 @@ class Pacer:
 
     def infeasible(self) -> list[str]:
         """The constraints that are broken although their price is as high as it goes."""
-        broken = (self._level > self._top - 1) & (self._debt > 2 * self._tolerance)
+        broken = (self._level > self._top - 1) & (self._debt > 3 * self._tolerance)
         if self._budget and self._budget.cheapest > 1:
             broken[0] = True
         return [self._labels[row] for row in np.flatnonzero(broken)]
@@ -150,23 +150,37 @@ class Pacer:
             self._update(tasks, waiting)
 
     def _update(self, tasks: float, waiting: float) -> None:
-        reserve = np.minimum(self._swing, RESERVE_RATE * tasks) - self._leeway
         allowance = waiting * self._bounds
         # Credit is bounded too, or a quiet month would pay for a reckless one.
-        debt = np.maximum(self._debt + self._used - allowance, -self._horizon - self._swing)
+        most_credit = self._horizon * np.abs(self._bounds) + self._swing + self._tolerance
+        debt = np.maximum(self._debt + self._used - allowance, -most_credit)
         np.minimum(debt, self._max_debt, out=self._debt)
         self._used[:] = 0.0
         if waiting:
-            error = (self._planned - allowance) / waiting + (self._debt + reserve) / self._horizon
+            error = self._error((self._planned - allowance) / waiting, tasks, waiting)
+            self._power += (error * error - self._power) * (waiting / min(tasks, HORIZON))
+            rate = max(MIN_RATE, tasks**-0.5) * math.sqrt(waiting)
+            step = rate * error / np.sqrt(self._power + 1e-12)
+            # A price so high that credit is being lost comes down fast.
+            step[(self._debt < -0.9 * most_credit) & (step < 0)] *= 6
+            np.minimum(np.maximum(self._level + step, 0.0), self._top, out=self._level)
+            self._planned[:] = self._counts[1] = 0.0
+        self._reprice()
+
+    def _error(self, excess: Floats, tasks: float, waiting: float) -> Floats:
+        """How far a task's planned usage is above what would repay the debt in time."""
+        reserve = np.minimum(self._swing, RESERVE_RATE * tasks) - self._leeway
+        repayment = (self._debt + reserve) / self._horizon
+        error = excess + repayment
+        if self._budget:
             # Without this, costs that run above their estimates would leave a lasting debt.
             error[0] += max(self._surcharge.item(0), -0.5)
             self._surcharge[0] *= 1 - waiting / self._horizon.item(0)
-            self._power += (error * error - self._power) * (waiting / min(tasks, HORIZON))
-            rate = max(MIN_RATE, tasks**-0.5) * math.sqrt(waiting)
-            level = self._level + rate * error / np.sqrt(self._power + 1e-12)
-            np.minimum(np.maximum(level, 0.0), self._top, out=self._level)
-            self._planned[:] = self._counts[1] = 0.0
-        self._reprice()
+            # No price gets spend below the cheapest arm's, so asking for it would only wind up.
+            beyond_reach = repayment.item(0) - max(1 - self._budget.cheapest, 0) / 2
+            if beyond_reach > 0:
+                error[0] = max(error.item(0) - beyond_reach, 0.0)
+        return error
 
     def _reprice(self) -> None:
         tasks, budget = self._counts.item(0), self._budget
