@@ -97,7 +97,7 @@ def test_a_price_that_is_never_learned_is_an_error(constraint):
         for _ in range(20):
             router.finish(router.choose("task").id)
 
-    with pytest.raises(InvalidSettings, match="no run of .*'good'.* known cost"):
+    with pytest.raises(InvalidSettings, match=r"no run of .*'good'.* known cost"):
         serve()
 
 

@@ -152,7 +152,7 @@ def test_a_rollout_gives_the_router_its_share():
 def test_a_warm_start_is_learned_once_and_is_no_draw(store_url):
     records = [("a task", "good", 1.0), ("a task", "bad", False)] * 20
     with two_arms(store_url) as router:
-        with pytest.raises(InvalidInput, match="Record 41 .* 'ugly'"):
+        with pytest.raises(InvalidInput, match=r"Record 41 .* 'ugly'"):
             router.warm_start([*records, ("a task", "ugly", 1)])
         assert (router.warm_start(records), router.warm_start(records)) == (40, 0)
         assert router.choose("a task").probabilities["good"] > 0.95

@@ -80,7 +80,7 @@ def test_a_reward_needs_a_known_decision_source_and_arm(store_url):
             for unknown in ("nope", "chat", "\0", "'; DROP TABLE bandit_rewards; --"):
                 with pytest.raises(UnknownDecision, match="no decision"):
                     giver.reward(unknown, 1.0)
-            with pytest.raises(InvalidInput, match="decision.id"):
+            with pytest.raises(InvalidInput, match=r"decision\.id"):
                 giver.reward(decision, 1.0)
             with pytest.raises(InvalidInput, match="source"):
                 giver.reward(decision.id, 1.0, source="silence")
