@@ -28,6 +28,7 @@ MAX_LABEL_LENGTH = 256
 
 _SLOTS_PER_CODE = 4
 _LINEAR_DECADES = range(-2, 1)
+_POSITIONS: list[Floats] = list(np.eye(SLOTS))
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
 
 
@@ -95,6 +96,8 @@ def _number(name: str | int, value: object) -> Floats:
     So no number outweighs the text, and any scale keeps its resolution without being known.
     """
     number = _finite(name, value)
+    if 0.01 <= abs(number) <= 1:
+        return number * _code(name, None)
     if abs(number) < 1e-300:
         return np.zeros(SLOTS)
     decade = math.floor(math.log10(abs(number)))
@@ -123,7 +126,7 @@ def _finite(name: str | int, value: object) -> float:
 
 def _code(name: str | int, label: str | None) -> Floats:
     if isinstance(name, int) and label is None:
-        return np.eye(1, SLOTS, name).ravel()
+        return _POSITIONS[name]
     return _code_of_hash(hashlib.blake2b(ascii((name, label)).encode(), digest_size=16).digest())
 
 

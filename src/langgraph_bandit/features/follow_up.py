@@ -45,7 +45,7 @@ class FollowUps:
         rules = _rules()
         self._rule = rules.get(featurizer.id, rules[ANY_ENCODER])
 
-    def stays(self, text: str | None, features: Floats, topic: Floats | None, *_: object) -> bool:
+    def stays(self, text: str | None, features: Floats, topic: Floats | None) -> bool:
         """Whether a turn depends on the conversation so far, as one without text does.
 
         Args:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import linprog
 
 from langgraph_bandit.arrays import Floats, Mask
-from langgraph_bandit.replay.simulation import Combine, Rows, Trace, net_payoff
+from langgraph_bandit.replay.simulation import Combine, Rows, Trace, combined_score, net_payoff
 from langgraph_bandit.replay.table import Table
 from langgraph_bandit.settings import Budget, Constraint, Payoff, Share
 
@@ -34,7 +34,7 @@ def best_fixed_arms(table: Table, payoff: Payoff, draws: int, combine: Combine) 
     The search grows sets by one arm at a time. It is exhaustive while a size has at most
     `_MOST_SETS` sets, and beyond that grows the best few.
     """
-    rows, arms = np.arange(len(table)), range(len(table.arms))
+    arms = range(len(table.arms))
     worth: dict[tuple[int, ...], float] = {}
     sets: list[tuple[int, ...]] = []
     for size in range(1, min(draws, len(arms)) + 1):
@@ -44,8 +44,14 @@ def best_fixed_arms(table: Table, payoff: Payoff, draws: int, combine: Combine) 
             best = sorted(sets, key=worth.__getitem__)[-(_MOST_SETS // len(arms)) :]
             sets = sorted({tuple(sorted([*s, a])) for s in best for a in arms if a not in s})
         for members in sets:
-            worth[members] = float(always(table, rows, members, combine).payoffs(payoff).mean())
+            worth[members] = _mean_payoff(table, members, payoff, combine)
     return max(worth, key=worth.__getitem__)
+
+
+def _mean_payoff(table: Table, members: Sequence[int], payoff: Payoff, combine: Combine) -> float:
+    scores = combined_score(table.scores[:, members], np.ones(len(members), dtype=bool), combine)
+    costs, seconds = table.costs[:, members].sum(axis=1), table.seconds[:, members].max(axis=1)
+    return float(net_payoff(payoff, scores, costs, seconds).mean())
 
 
 def best_for_each_task(table: Table, order: Rows, payoff: Payoff) -> Trace:

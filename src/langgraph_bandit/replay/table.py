@@ -6,9 +6,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from itertools import islice
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -161,9 +159,10 @@ def _number(cell: Any, decimal_comma: bool) -> float:
     """A cell's value as programs and spreadsheets write it; NaN for a blank."""
     if cell is None:
         return math.nan
-    if isinstance(cell, Real | Decimal):
+    try:
         return float(cell)
-    written = str(cell).strip().lower()
+    except (TypeError, ValueError):
+        written = str(cell).strip().lower()
     if written in _BLANK:
         return math.nan
     if written in _TRUTH:
