@@ -177,3 +177,20 @@ def test_contextual_policies_route_by_the_task(name):
 def test_settings_that_cannot_work_are_refused_at_once(build):
     with pytest.raises(InvalidSettings):
         build()
+
+
+def test_thompson_tells_two_well_known_arms_apart_among_hundreds():
+    policy = thompson_with([(90_200, 9_800), (90_000, 10_000), *[(3, 30)] * 498])
+    first, second = stats.beta(90_200, 9_800), stats.beta(90_000, 10_000)
+    exact = stats.norm.cdf((first.mean() - second.mean()) / math.hypot(first.std(), second.std()))
+    assert chances(policy, 500)[:2] == pytest.approx([exact, 1 - exact], abs=2e-3)
+
+
+@pytest.mark.parametrize("name", [*ADDITIVE, "vw"])
+@pytest.mark.parametrize("propensity", [0.0, 1e-300])
+def test_a_reward_that_had_next_to_no_chance_does_no_lasting_harm(name, propensity, capfd):
+    policy = started(name)
+    policy.learn([reward(0, 0.3, propensity=propensity)])
+    policy.learn([reward(step % 2, step % 2, step, propensity=0.5) for step in range(1, 200)])
+    assert chances(policy, step=200)[1] > 0.9
+    assert capfd.readouterr() == ("", "")

@@ -13,7 +13,8 @@ def share_best(scores: Floats, request: Request) -> Floats:
     """All probability on the eligible arm with the best score after penalties. Ties share it."""
     net = np.where(request.eligible, scores - request.penalties, -np.inf)
     best = request.eligible & (net >= net.max() - _TIE)
-    return best / np.count_nonzero(best)
+    shares: Floats = best / np.count_nonzero(best)
+    return shares
 
 
 def apply_penalties(weights: Floats, request: Request) -> Floats:

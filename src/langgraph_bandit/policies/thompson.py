@@ -8,7 +8,8 @@ from langgraph_bandit.arrays import Floats
 from langgraph_bandit.policies.additive import CountingPolicy, beta_posterior
 from langgraph_bandit.policies.base import Request
 
-_GRID_IN_SDS = np.linspace(-8, 8, 129)
+_REACH = 128
+_GRID = np.arange(-_REACH, _REACH + 1)
 _TINY = 1e-300
 
 
@@ -36,7 +37,11 @@ def _chances_of_being_best(counts: Floats, sums: Floats, penalties: Floats) -> F
     """Integrate each arm's density times the others' distribution functions, over shared cells."""
     mean, sd = beta_posterior(counts, sums)
     shift = (penalties - penalties.min())[:, None]
-    points = np.clip(mean[:, None] + sd[:, None] * _GRID_IN_SDS, 0, 1) - shift
+    # Each arm's grid spans at least 8 deviations each way. Its points are multiples of a power of
+    # two, so like arms share them, and the number of cells hardly grows with the arms.
+    spacing = 2 ** np.ceil(np.log2(8 * sd[:, None] / _REACH))
+    centre = np.round((mean[:, None] - shift) / spacing)
+    points = np.clip((centre + _GRID) * spacing, -shift, 1 - shift)
     # Below the highest of the arms' lower ends, that arm is sure to win.
     contender = points[:, -1] > points[:, 0].max()
     points, shift = points[contender], shift[contender]

@@ -103,7 +103,7 @@ class ToyProblem:
                 self.learn([feedback])
                 self.history.append(feedback)
         self.pending[:] = 0
-        return drawn / drawn.sum()
+        return drawn / (tasks * self.draws)
 
     def feedback(
         self,
