@@ -19,7 +19,7 @@ class Estimate:
     """A mean per task, as far as the log can tell it.
 
     Attributes:
-        value: The doubly robust estimate, or `None` if the log cannot give one.
+        value: The best estimate, or `None` if the log cannot give one.
         low: The lower end of a 95% interval. With a `value` it is good for one look; without,
             it is `anytime_low`.
         high: The upper end.

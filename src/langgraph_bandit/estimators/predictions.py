@@ -5,7 +5,7 @@ import numpy as np
 from langgraph_bandit.arrays import Floats
 from langgraph_bandit.estimators.sample import Column, Rows
 
-_FAVOURED = 0.2  # an arm's tasks are calibrated apart above and below this chance
+FAVOURED = 0.2  # an arm's tasks are calibrated apart above and below this chance
 _PRIOR_OUTCOMES = 4.0
 
 
@@ -21,7 +21,7 @@ def calibrated(column: Column) -> Floats:
 
     A policy predicts best where it sends traffic, and an estimate leans hardest on the rest.
     """
-    favoured = column.chance >= _FAVOURED
+    favoured = column.chance >= FAVOURED
     known = ~np.isnan(column.outcome)
     rows = column.rows[known]
     errors = column.outcome[known] - column.prediction[rows]

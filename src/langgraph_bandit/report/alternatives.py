@@ -1,7 +1,7 @@
 """What another rule, policy or budget would have earned on the logged traffic."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Unpack
 
 import numpy as np
@@ -12,6 +12,7 @@ from langgraph_bandit.estimators import ips, snips
 from langgraph_bandit.estimators.replay import replay
 from langgraph_bandit.events import Routed
 from langgraph_bandit.policies.base import Policy
+from langgraph_bandit.report.arms import rate_arms
 from langgraph_bandit.report.columns import keys
 from langgraph_bandit.report.comparisons import Comparisons
 from langgraph_bandit.report.experiment import Experiment
@@ -99,6 +100,8 @@ def what_if(
         arm = arm_position(decisions, rule)
         shares, tasks = np.zeros_like(decisions.probability), experiment.available(arm)
         shares[arm] = 1
+        worth = rate_arms(experiment, compare.quality, np.array([decisions.count]))[arm]
+        return replace(_estimate(experiment, compare, shares, tasks, None), quality=worth.estimate)
     return _estimate(experiment, compare, shares, tasks, agrees)
 
 

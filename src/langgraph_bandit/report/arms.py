@@ -1,13 +1,16 @@
 """Each arm: its traffic, its worth on all tasks, and whether the router would miss it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from langgraph_bandit.arrays import Floats
-from langgraph_bandit.estimators import Estimate, Sample, anytime_bounds
+from langgraph_bandit.estimators import Estimate, anytime_bounds
+from langgraph_bandit.estimators.pooling import Cells, pooled_values, steadied
 from langgraph_bandit.estimators.sample import Rows
+from langgraph_bandit.events import KEEP
 from langgraph_bandit.report.columns import known_mean
 from langgraph_bandit.report.decisions import NO_ARM
 from langgraph_bandit.report.experiment import Experiment
@@ -22,35 +25,63 @@ class _Edge(NamedTuple):
     advice: Advice = "undecided"
 
 
+class Worth(NamedTuple):
+    """An arm's value, and its anytime bounds after each of a list of ends, as rows of two."""
+
+    estimate: Estimate
+    bounds: Floats
+
+
+def rate_arms(experiment: Experiment, quality: Measure, ends: Rows) -> list[Worth]:
+    decisions = experiment.decisions
+
+    def rate(arm: int) -> tuple[Worth, Cells]:
+        column = quality.column(arm)
+        sample = quality.sample(lambda _: [(1.0, column)], experiment.available(arm))
+        estimate = quality.conclude(sample)
+        if decisions.setup.draws > 1 and estimate.status == "not identifiable" and not sample.blind:
+            hint = "A set's reward as a whole rates no member: use reward(..., arm=name)."
+            estimate = replace(estimate, reason=f"{estimate.reason} {hint}")
+        logged = np.nan_to_num(decisions.prediction[arm].astype(np.float32), nan=0.5)
+        cells = Cells.of(column._replace(prediction=logged), sample.included)
+        return Worth(estimate, np.column_stack(anytime_bounds(sample, ends))), cells
+
+    worths, cells = zip(*map(rate, range(len(decisions.arms))), strict=True)
+    rated = [
+        worth._replace(estimate=steadied(worth.estimate, modelled))
+        for worth, modelled in zip(worths, pooled_values(cells).tolist(), strict=True)
+    ]
+    if len(decisions.drafts):
+        # A cascade's cheap arm is worth what keeping its every answer would be.
+        rated[0] = rated[decisions.position[KEEP]]
+    return rated
+
+
 def report_arms(
-    experiment: Experiment, quality: Measure, ends: Rows
-) -> tuple[dict[str, ArmReport], dict[str, Floats]]:
-    """The arms' reports, and their anytime bounds after each of `ends` as rows of two."""
+    experiment: Experiment, quality: Measure, worths: Sequence[Worth]
+) -> dict[str, ArmReport]:
     ledger, decisions, runs = experiment.ledger, experiment.decisions, experiment.ledger.runs
     stand_ins = _StandIns(experiment, quality) if decisions.setup.draws == 1 else None
-    served = ledger.served[runs.decision]
+    served = ledger.live[runs.decision]
     own = ledger.rewards.of_run
     # A member without a score of its own is shown with its sets' rewards.
-    shown = np.where(np.isnan(own) & ~runs.failed, ledger.rewards.of_decision[runs.decision], own)
-    reports, bounds = {}, {}
+    shown = np.where(
+        np.isnan(own) & ~runs.failed & ledger.rewards.as_a_whole[runs.decision],
+        ledger.rewards.of_decision[runs.decision],
+        own,
+    )
+    reports = {}
     for arm, name in enumerate(decisions.arms):
-        column = quality.column(arm)
-        sample = quality.sample(lambda _: [(1.0, column)], experiment.available(arm))  # noqa: B023
-        bounds[name] = np.column_stack(anytime_bounds(sample, ends))
         entries = np.flatnonzero(served & (runs.arm == arm))
-        rewarded = ~np.isnan(shown[entries])
-        worth = quality.conclude(sample)
-        if np.isnan(own[entries[rewarded]]).any():
-            worth = _without_member_scores(worth, sample)
         active = name in decisions.setup.index
         edge = stand_ins.edge(arm) if stand_ins and active else _Edge()
         reports[name] = ArmReport(
-            **vars(worth),
+            **vars(worths[arm].estimate),
             name=name,
             version=decisions.version(name),
             active=active,
             decisions=len(entries),
-            rewarded=int(rewarded.sum()),
+            rewarded=int(np.count_nonzero(~np.isnan(shown[entries]))),
             errors=int(runs.failed[entries].sum()),
             naive=known_mean(shown[entries]),
             cost=known_mean(runs.cost[entries]),
@@ -59,14 +90,7 @@ def report_arms(
             edge_high=edge.high,
             advice=edge.advice,
         )
-    return reports, bounds
-
-
-def _without_member_scores(worth: Estimate, sample: Sample) -> Estimate:
-    if worth.status != "not identifiable" or sample.blind:
-        return worth
-    reason = "Its sets were rewarded as a whole. Score members with reward(..., arm=name)."
-    return replace(worth, reason=reason)
+    return reports
 
 
 class _StandIns:

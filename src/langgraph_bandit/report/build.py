@@ -1,19 +1,22 @@
 """Puts a report together."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
 
 from langgraph_bandit.arrays import Floats
+from langgraph_bandit.estimators.pooling import steadied
 from langgraph_bandit.events import Setup
 from langgraph_bandit.report import verdict
-from langgraph_bandit.report.arms import report_arms
+from langgraph_bandit.report.arms import rate_arms, report_arms
 from langgraph_bandit.report.comparisons import Comparisons
 from langgraph_bandit.report.decisions import KINDS
 from langgraph_bandit.report.experiment import Experiment
 from langgraph_bandit.report.health import findings
 from langgraph_bandit.report.ledger import Ledger, ReportOptions, read_ledger
-from langgraph_bandit.report.records import Spend
+from langgraph_bandit.report.records import ArmReport, Gain, Result, Spend
 from langgraph_bandit.report.report import Report
 from langgraph_bandit.report.timeline import moment, period_ends, timeline
 from langgraph_bandit.store.database import Store
@@ -34,8 +37,12 @@ def build_report(
     decisions, served = ledger.decisions, ledger.served
     experiment, ends = Experiment(ledger), period_ends(ledger)
     compare = Comparisons(experiment)
-    arms, bounds = report_arms(experiment, compare.quality, ends)
-    baseline, best_arm = compare.over_baseline(), compare.over_best_arm(arms)
+    worths = rate_arms(experiment, compare.quality, ends)
+    arms, overall = report_arms(experiment, compare.quality, worths), compare.router()
+    baseline, best_arm = (
+        gain and _in_line(gain, overall, arms)
+        for gain in (compare.over_baseline(), compare.over_best_arm(arms))
+    )
     rollout = compare.rollout()
     if (
         baseline
@@ -61,15 +68,25 @@ def build_report(
         kinds={kind: number for kind, number in zip(KINDS, kinds, strict=False) if number},
         draws=decisions.setup.draws,
         arms=arms,
-        overall=compare.router(),
+        overall=overall,
         baseline=baseline,
         best_arm=best_arm,
         rollout=rollout,
         audit=compare.audit(),
         spend=_spend(ledger),
         judges=ledger.judges,
-        timeline=timeline(ledger, ends, bounds),
+        timeline=timeline(ledger, ends, [worth.bounds for worth in worths]),
     )
+
+
+def _in_line(gain: Gain, overall: Result, arms: Mapping[str, ArmReport]) -> Gain:
+    """A gain over one arm shares in the steadier value of that arm."""
+    router, rival = overall.quality, arms.get(gain.rival or "")
+    if rival is None or rival.value is None or router.value is None:
+        return gain
+    if not gain.quality.tasks == router.tasks == rival.tasks:
+        return gain
+    return replace(gain, quality=steadied(gain.quality, router.value - rival.value))
 
 
 def _spend(ledger: Ledger) -> Spend:

@@ -6,6 +6,7 @@ from itertools import chain
 import numpy as np
 
 from langgraph_bandit.arrays import Floats, Mask
+from langgraph_bandit.events import KEEP
 from langgraph_bandit.report.decisions import NO_ARM
 from langgraph_bandit.report.experiment import Experiment
 from langgraph_bandit.report.measure import Measure, Target, Terms
@@ -45,6 +46,16 @@ class Comparisons:
             of.rule(lambda arm: -sign * rival(arm)),
         )
 
+    def _gain(self, rival: Callable[[int], Floats], tasks: Mask) -> Result:
+        """Over a rival that needs no router, and so no cheap attempt before a strong arm."""
+
+        def target(of: Measure) -> Terms:
+            yield from self.router_minus(rival)(of)
+            if of.drafts:
+                yield 1 - rival(self._decisions.position[KEEP]), of.drafts
+
+        return self.result(target, tasks)
+
     def over_baseline(self, tasks: Mask | None = None) -> Gain | None:
         decisions = self._decisions
         named = decisions.baseline != NO_ARM
@@ -52,8 +63,8 @@ class Comparisons:
             return None
         could_run = decisions.eligible[decisions.baseline, np.arange(decisions.count)]
         usable = self._experiment.usable if tasks is None else tasks
-        result = self.result(
-            self.router_minus(lambda arm: (decisions.baseline == arm).astype(np.float32)),
+        result = self._gain(
+            lambda arm: (decisions.baseline == arm).astype(np.float32),
             usable & named & (could_run | (decisions.rollout < 1)),
         )
         picks = np.flatnonzero(np.bincount(decisions.baseline[named]))
@@ -64,12 +75,14 @@ class Comparisons:
         """Against the active arm with the highest value, of those that have one."""
         values = {arm.name: arm.value for arm in arms.values() if arm.active}
         known = {name: value for name, value in values.items() if value is not None}
+        if len(self._decisions.drafts):
+            known.pop(self._decisions.arms[0], None)
         if not known or len(values) < 2:
             return None
         name = max(known, key=known.__getitem__)
         best, count = self._decisions.position[name], self._decisions.count
-        result = self.result(
-            self.router_minus(lambda arm: np.full(count, arm == best, np.float32)),
+        result = self._gain(
+            lambda arm: np.full(count, arm == best, np.float32),
             self._experiment.available(best),
         )
         return Gain(result.quality, result.cost, name)
@@ -103,7 +116,7 @@ class Comparisons:
 
     def audit(self) -> Audit:
         decisions, ledger = self._decisions, self._experiment.ledger
-        draws = decisions.of_kind("drawn", "escalation")
+        draws = decisions.of_kind("drawn", "escalation") & ledger.served
         rate, routed = decisions.audit_rate, decisions.rollout
 
         def audited_minus_others(of: Measure) -> Terms:

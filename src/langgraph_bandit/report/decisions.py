@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, func, select
 
 from langgraph_bandit.arrays import Floats, Mask
 from langgraph_bandit.estimators.sample import Rows
-from langgraph_bandit.events import PER_ARM, Routed, Setup
+from langgraph_bandit.events import KEEP, PER_ARM, Routed, Setup
 from langgraph_bandit.records import Kind
 from langgraph_bandit.report.columns import (
     Codes,
@@ -39,6 +39,8 @@ class Decisions:
         prediction: (arms, n) NaN where the policy made none.
         trial: (arms, n) The chance of running on the side.
         task: The position of a trial's parent; for other decisions, their own.
+        escalations: The positions of a cascade's choices between keeping and deferring.
+        drafts: For each of those, the position of the cheap attempt that it followed.
     """
 
     def __init__(
@@ -63,7 +65,7 @@ class Decisions:
         self.prediction = np.full(shape, np.nan, np.float16)
         self.trial = np.zeros(shape, np.float32)  # takes no memory until it is written to
         self._read(conn, where)
-        self._link_trials(conn, where)
+        self._link(conn, where)
 
     def of_kind(self, *kinds: Kind) -> Mask:
         return np.array([kind in kinds for kind in KINDS])[self.kind]
@@ -152,12 +154,21 @@ class Decisions:
         self._filled += len(blobs)
         return np.empty(0)
 
-    def _link_trials(self, conn: Connection, where: ColumnElement[bool]) -> None:
+    def _link(self, conn: Connection, where: ColumnElement[bool]) -> None:
+        def parents(kind: Kind) -> tuple[Rows, Rows]:
+            children = np.flatnonzero(self.of_kind(kind))
+            if not len(children):
+                return children, children
+            of_kind = where & (table.c.kind == kind)
+            (ids,) = read_columns(conn, {table.c.parent_id: keys}, of_kind, table.c.seq)
+            found = self.index.find(ids)
+            return children[found >= 0], found[found >= 0]
+
+        trials, tried = parents("trial")
+        self.has_trials = bool(len(trials))
         self.task: Rows = np.arange(self.count)
-        is_trial = self.of_kind("trial")
-        self.has_trials = bool(is_trial.any())
-        if self.has_trials:
-            trials = where & (table.c.kind == "trial")
-            (parents,) = read_columns(conn, {table.c.parent_id: keys}, trials, table.c.seq)
-            found = self.index.find(parents)
-            self.task[is_trial] = np.where(found < 0, self.task[is_trial], found)
+        self.task[trials] = tried
+        self.escalations, self.drafts = parents("escalation")
+        if len(self.drafts):
+            # To always use a cascade's first arm is to always keep its answer.
+            self.baseline[self.baseline == 0] = self.position[KEEP]

@@ -18,7 +18,7 @@ class Experiment:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
         self.decisions = decisions = ledger.decisions
-        draws = decisions.of_kind("drawn", "escalation", "shadow")
+        draws = decisions.of_kind("drawn", "escalation", "shadow") & ledger.served
         waits = decisions.task[ledger.pending & draws[decisions.task]]
         self.usable = draws & (np.arange(decisions.count) < waits.min(initial=decisions.count))
         self.waiting = int(np.count_nonzero(draws & ~self.usable))

@@ -149,10 +149,16 @@ def _constraints(ledger: Ledger) -> Iterator[Finding]:
         return
     setup = latest.setup
     if latest.pacing is not None:
-        pacer = Pacer(setup.constraints, setup.arms, setup.draws)
+        pacer = Pacer(setup.constraints, setup.arms, setup.draws, latest.per_arm["cost"].copy())
         pacer.restore(latest.pacing)
-        if messages := pacer.infeasible(latest.per_arm["cost"]):
-            yield from (Finding("constraint", None, message) for message in messages)
+        if broken := pacer.infeasible():
+            for label in broken:
+                yield Finding(
+                    "constraint",
+                    None,
+                    f"{label} cannot be met, and routing goes on as close to it as it can. "
+                    "Relax it, or add an arm that fits.",
+                )
             return
     # Follow-ups and eligibility can break a bound that the router's own draws would keep.
     in_force = decisions.under([s.constraints == setup.constraints for s in decisions.setups])

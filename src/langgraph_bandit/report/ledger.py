@@ -46,14 +46,21 @@ class Ledger:
     silence: Silence
 
     @cached_property
-    def served(self) -> Mask:
-        """Decisions whose answer went to a user."""
+    def live(self) -> Mask:
+        """Decisions that ran an arm for a user."""
         return ~self.decisions.of_kind("trial", "imported", "forgotten")
+
+    @cached_property
+    def served(self) -> Mask:
+        """Those whose answer went to the user: all but a cascade's cheap attempts."""
+        served = self.live.copy()
+        served[self.decisions.drafts] = False
+        return served
 
     @cached_property
     def tasks(self) -> Mask:
         """Decisions that began a task, over which spend is counted."""
-        return ~self.decisions.of_kind("trial", "imported", "failover")
+        return ~self.decisions.of_kind("trial", "imported", "failover", "escalation")
 
     @cached_property
     def overdue(self) -> Mask:
@@ -75,11 +82,14 @@ class Ledger:
 
     @cached_property
     def expected_costs(self) -> Floats:
-        """What the router last expected each arm to cost; NaN if it could not tell."""
-        costs, latest = np.full(len(self.decisions.arms), np.nan), self.decisions.latest
+        """What the router last expected each arm to cost, or else its mean cost, or NaN."""
+        runs, arms, latest = self.runs, len(self.decisions.arms), self.decisions.latest
+        priced = np.bincount(runs.arm, ~np.isnan(runs.cost), arms)
+        costs: Floats = sums(runs.arm, runs.cost, arms) / np.maximum(priced, 1)
         if latest:
-            arms = [self.decisions.position[name] for name in latest.setup.arms]
-            costs[arms] = latest.per_arm["cost"]
+            known = [self.decisions.position[name] for name in latest.setup.arms]
+            expected = latest.per_arm["cost"]
+            costs[known] = np.where(np.isnan(expected), costs[known], expected)
         return costs
 
 

@@ -49,6 +49,9 @@ class _Seen(NamedTuple):
 class Measure:
     """Outcomes from 0 to 1: rewards, or with `usd` costs as a part of that amount."""
 
+    drafts: Column | None = None
+    """What a cascade's cheap attempts cost."""
+
     def __init__(
         self,
         experiment: Experiment,
@@ -104,13 +107,23 @@ class Measure:
         costs = np.where(np.isnan(runs.cost), expected[runs.arm], runs.cost)
         if np.isnan(costs).all():
             return None
-        totals = np.bincount(runs.decision, costs, experiment.decisions.count)
+        decisions = experiment.decisions
+        totals = np.bincount(runs.decision, costs, decisions.count)
+        # In a cascade, keeping and deferring both come after paying for the cheap attempt.
+        drafts = np.zeros(decisions.count)
+        drafts[decisions.escalations] = totals[decisions.drafts]
+        costs, totals = costs + drafts[runs.decision], totals + drafts
         usd = float(np.fmax.reduce(totals, initial=np.nanmax(costs))) or 1.0
         of_run, of_decision = (
             Outcomes((each / usd).astype(np.float32), np.ones(len(each), np.float32))
             for each in (costs, totals)
         )
-        return cls(experiment, of_run, of_decision, usd)
+        measure = cls(experiment, of_run, of_decision, usd)
+        if len(decisions.drafts):
+            rows, sure = np.flatnonzero(experiment.usable), np.ones_like(decisions.rollout)
+            paid = drafts / usd
+            measure.drafts = Column(sure, sure, np.nan_to_num(paid), rows, paid[rows], sure[rows])
+        return measure
 
     def column(self, arm: int) -> Column:
         return self._column(arm, self.prediction[arm].astype(np.float32))

@@ -108,6 +108,7 @@ class Rewards:
         decision_source: The rank of its source, or `UNRATED`.
         of_run: Each run's own reward: a member's score, or the decision's if it ran alone.
         run_source: The rank of its source, or `UNRATED`.
+        as_a_whole: Whether the decision has a reward of its own.
         complete: Whether the decision has a reward of its own, or a score or an error for each
             member.
     """
@@ -138,7 +139,8 @@ class Rewards:
 
         awaited = ran.decision[np.isnan(self.of_run) & ~ran.failed]
         self.complete = np.bincount(awaited, minlength=decisions.count) == 0
-        self.complete[whole.decision] = True
+        self.as_a_whole = np.bincount(whole.decision, minlength=decisions.count) > 0
+        self.complete |= self.as_a_whole
 
     def count_silence(self, overdue: Mask, ran: Runs) -> None:
         """Make a success of each answer that nobody rated in time, whether or not a router has."""

@@ -28,7 +28,7 @@ def result_rows(report: Report) -> Iterator[ResultRow]:
     yield ResultRow("The router", report.overall)
     if report.baseline:
         yield ResultRow("Gain over the baseline", report.baseline, signed=True)
-    if report.best_arm:
+    if report.best_arm and not (report.baseline and report.baseline.rival == report.best_arm.rival):
         yield ResultRow(f"Gain over {report.best_arm.rival}", report.best_arm, signed=True)
     if rollout := report.rollout:
         if rollout.router_tasks:

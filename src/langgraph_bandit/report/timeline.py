@@ -1,6 +1,6 @@
 """The log cut into periods of equally many decisions, for charts."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import numpy as np
@@ -22,7 +22,7 @@ def period_ends(ledger: Ledger) -> Rows:
     return np.array([part[-1] + 1 for part in parts if len(part)], dtype=int)
 
 
-def timeline(ledger: Ledger, ends: Rows, bounds: Mapping[str, Floats]) -> tuple[Period, ...]:
+def timeline(ledger: Ledger, ends: Rows, bounds: Sequence[Floats]) -> tuple[Period, ...]:
     decisions, runs = ledger.decisions, ledger.runs
     periods, start, so_far = [], 0, 0
     for number, end in enumerate(ends.tolist()):
@@ -39,7 +39,10 @@ def timeline(ledger: Ledger, ends: Rows, bounds: Mapping[str, Floats]) -> tuple[
                 shares=dict(zip(decisions.arms, shares.tolist(), strict=True)),
                 reward=known_mean(ledger.rewards.of_decision[rows][served]),
                 cost=None if np.isnan(costs).all() else float(np.nansum(costs)) / max(tasks, 1),
-                bounds={name: tuple(arm[number].tolist()) for name, arm in bounds.items()},
+                bounds={
+                    name: tuple(arm[number].tolist())
+                    for name, arm in zip(decisions.arms, bounds, strict=True)
+                },
             )
         )
         start = end
