@@ -10,6 +10,7 @@ from langgraph_bandit.engine import Engine
 from langgraph_bandit.engine.traffic import RECENT_DECISIONS
 from langgraph_bandit.events import Event
 from langgraph_bandit.runtime.outbox import Outbox
+from langgraph_bandit.runtime.texts import Texts
 from langgraph_bandit.runtime.tutor import Tutor
 from langgraph_bandit.store.append import Head
 from langgraph_bandit.store.reader import Reader
@@ -29,6 +30,7 @@ class Follower:
         self._outbox = outbox
         self.lock = threading.RLock()
         """Guards the engine's traffic, and its agreement with the outbox."""
+        self.texts = Texts()
         self.head: Head | None = None
         """How far the engine has seen the log."""
 
@@ -70,4 +72,5 @@ class Follower:
             for parcel in self._outbox.oldest(None):
                 traffic.observe(parcel.events)
             self._engine.traffic = traffic
+            self.texts.drop_unless(traffic.recall)
         self._advance(head.seq, head, ())

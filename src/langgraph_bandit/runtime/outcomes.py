@@ -2,16 +2,12 @@
 
 import logging
 import secrets
-import threading
 import time
-from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from langchain_core.messages import HumanMessage
 from sqlalchemy import Connection
 
-from langgraph_bandit.engine.traffic import RECENT_DECISIONS
 from langgraph_bandit.errors import InvalidInput, UnknownDecision
 from langgraph_bandit.events import Ran, Rewarded, Routed
 from langgraph_bandit.judges import pack
@@ -27,25 +23,10 @@ from langgraph_bandit.store.jobs import Job, enqueue
 
 logger = logging.getLogger("langgraph_bandit")
 
-KEPT_CHARACTERS = 50_000
-
 
 class Outcomes:
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
-        self._texts: OrderedDict[str, str] = OrderedDict()
-        self._texts_lock = threading.Lock()
-
-    def keep_text(self, decision_id: str, text: str) -> None:
-        """In memory only, for `finish` to hand to the judges."""
-        with self._texts_lock:
-            self._texts[decision_id] = text[:KEPT_CHARACTERS]
-            if len(self._texts) > RECENT_DECISIONS:
-                self._texts.popitem(last=False)
-
-    def inputs(self, decision_id: str) -> dict[str, Any]:
-        text = self._texts.get(decision_id)
-        return {"messages": [] if text is None else [HumanMessage(text)]}
 
     def require(self, decision_id: str) -> Routed:
         worker = self._worker

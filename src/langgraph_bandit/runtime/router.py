@@ -80,10 +80,10 @@ class LiveRouter:
             baseline=baseline,
             standalone=True,
         )
-        session = self._open()
-        if text and routed.judges:
-            session.outcomes.keep_text(routed.id, text)
-        session.worker.make_durable()
+        worker = self._open().worker
+        if routed.judges:
+            worker.texts.keep(routed.id, text)
+        worker.make_durable()
         return routed.decision()
 
     def finish(
@@ -110,16 +110,17 @@ class LiveRouter:
             arm: The one member of a subset that this report is about.
         """
         check_id(id)
-        outcomes = self._open().outcomes
-        routed = outcomes.require(id)
+        session = self._open()
+        routed = session.outcomes.require(id)
         elapsed = max(0.0, time.time() - routed.at) if seconds is None else seconds
         runs = reported_runs(routed, arm, cost, elapsed, error)
         answers = None
         if outputs is not None and runs[0].status == "answered":
             member = arm if len(routed.draws) > 1 else None
             answers = {member or WHOLE: as_update(outputs)}
-            inputs = outcomes.inputs(id) if inputs is None else inputs
-        outcomes.record(id, runs, inputs, answers, once=True)
+            if inputs is None:
+                inputs = session.worker.texts.as_inputs(id) or {"messages": []}
+        session.outcomes.record(id, runs, inputs, answers, once=True)
 
     def reward(
         self,

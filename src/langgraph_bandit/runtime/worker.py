@@ -44,7 +44,7 @@ class Worker:
         self._decisions_since_lesson = 0
         self._tutor = Tutor(store, engine, self.reader)
         self._follower = Follower(engine, self.reader, self._tutor, self.outbox)
-        self.lock = self._follower.lock
+        self.lock, self.texts = self._follower.lock, self._follower.texts
         self.journal = Journal(store, engine.setup, self.outbox, self._follower)
         self._upkeep = Upkeep(store, engine.setup, retention, self._infeasible)
         self._judging = (
