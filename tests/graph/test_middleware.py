@@ -3,8 +3,8 @@ from collections import Counter
 import pytest
 from blockbuster import blockbuster_ctx
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware, before_model
-from langchain_core.messages import AIMessage
+from langchain.agents.middleware import HumanInTheLoopMiddleware, ModelRetryMiddleware, before_model
+from langchain_core.messages import AIMessage, RemoveMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
@@ -157,6 +157,30 @@ async def test_a_model_that_fails_mid_turn_is_replaced_and_no_tool_runs_twice(ma
     failed, answered = logged(chooser)
     assert (failed.error, failed.reward) == ("ConnectionError", None)
     assert (answered.id, answered.kind, answered.reward) == (result["decision_id"], "failover", 1)
+
+
+@pytest.mark.parametrize("retry_inside", [True, False])
+def test_a_retry_is_not_a_new_decision(make, retry_inside):
+    chooser = make({"a": StubChatModel([OSError(), "fine"])})
+    retry = ModelRetryMiddleware(retry_on=(OSError,), initial_delay=0)
+    middleware = (chooser, retry) if retry_inside else (retry, chooser)
+    assert agent_with(*middleware).invoke(HI)["messages"][-1].text == "fine"
+    assert [decision.error for decision in logged(chooser)] == [None]
+
+
+def test_the_judge_finds_the_turn_after_the_history_was_rewritten(make):
+    @before_model
+    def summarise(state, runtime):
+        return {"messages": [RemoveMessage(state["messages"][0].id), ("user", "summary")]}
+
+    judge = StubJudge()
+    chooser = make({"a": StubChatModel("answer")}, judge=judge)
+    agent_with(chooser, summarise).invoke(HI)
+    chooser.flush()
+    assert [[m.text for m in part["messages"]] for part in judge.calls[0]] == [
+        ["summary"],
+        ["answer"],
+    ]
 
 
 async def test_a_slow_model_times_out(make):

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -94,6 +95,12 @@ def test_the_code_does_not_see_our_keys(monkeypatch):
     monkeypatch.setenv("SOME_API_KEY", "secret")
     tests = {"test_env.py": "import os\ndef test(): assert 'SOME_API_KEY' not in os.environ"}
     assert judged({}, tests).score == (1,)
+
+
+def test_the_interpreter_may_be_a_relative_path(monkeypatch):
+    monkeypatch.chdir(sys.prefix)
+    python = Path(sys.executable).relative_to(sys.prefix)
+    assert judged({"calc.py": RIGHT}, python=python).score == (1,)
 
 
 def test_a_fault_in_the_set_up_is_not_a_zero(tmp_path):

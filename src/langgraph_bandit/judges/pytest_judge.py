@@ -58,7 +58,7 @@ class PytestJudge(Judge):
         self._tests = tests if callable(tests) else _read_tests(tests)
         self._code = code
         self._time_limit = check_number("PytestJudge's time_limit", time_limit, low=0.001)
-        self._python = python
+        self._python = Path(shutil.which(python) or python).absolute()  # it runs in another folder
         self._env = dict(env or {})
         defaults: JudgeOptions = {
             "name": "pytest",

@@ -13,7 +13,7 @@ from langgraph_bandit.errors import EncoderUnavailable
 if TYPE_CHECKING:
     from langgraph_bandit.cli.demo.desk import Handled
 
-ROUND = 40
+ROUND = 20
 BAR = 30
 
 
@@ -57,7 +57,8 @@ def demo(
         _show("The last tickets", handled[-5:])
     where = shlex.quote(store) if store and "://" not in store else "STORE"
     keep = "" if store else "Nothing was saved. Run the demo with --store STORE to keep its log. "
-    story.print(f"\n{keep}For the report on it:\n  langgraph-bandit report --store {where}")
+    story.print(f"\n{keep}For the report on it:")
+    story.print(f"  langgraph-bandit report --store {where}", soft_wrap=True)
 
 
 def _bar(end: int, share: float, encoding: str) -> str:

@@ -60,8 +60,9 @@ def end_turn(wiring: Wiring, turn: Turn, state: Mapping[str, Any]) -> None:
     messages: list[BaseMessage] = state["messages"]
     ids = [message.id for message in messages]
     # Summarising can remove the message that the turn began after.
-    request = last_request(messages)
-    after = turn["after"] if turn["after"] in ids else request and request.id
+    after = turn["after"]
+    if after not in ids and (request := last_request(messages)):
+        after = request.id
     start = ids.index(after) + 1 if after in ids else 0
     inputs = {**state, "messages": messages[:start]}
     outputs = {"messages": messages[start:]}
