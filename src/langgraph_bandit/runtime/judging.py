@@ -5,12 +5,15 @@ import sys
 import threading
 import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from datetime import timedelta
 from statistics import fmean
 from typing import NamedTuple
+
+from sqlalchemy import Connection
 
 from langgraph_bandit.errors import InvalidInput, StoreUnavailable, UnknownDecision
 from langgraph_bandit.events import WHOLE
@@ -26,6 +29,9 @@ LEASE_SECONDS = 6.0
 
 POLL_SECONDS = 1.0
 """How often an idle worker looks for jobs that other processes queued or lost."""
+
+LINGER_SECONDS = 0.05
+"""How long work may gather, to share its transactions. A backlog or a `drain` cuts it short."""
 
 SUSPECT_AFTER = 2
 """Lost leases after which a job runs apart from other such jobs: it may be killing workers."""
@@ -63,6 +69,9 @@ class JudgeWorker:
         self._background = Background(f"bandit-judging-{router}", self._turn, POLL_SECONDS)
         self._turned = threading.Condition()
         self._turns = 0
+        self._waiters = 0
+        self._hurry = threading.Event()
+        self._behind = False
         self._fault: Exception | None = None
 
     def start(self) -> None:
@@ -74,6 +83,27 @@ class JudgeWorker:
 
     def drain(self, timeout: float | None = None) -> bool:
         """Wait for the jobs that are queued now. Raises `StoreUnavailable` if they cannot end."""
+        with self._turned:
+            self._waiters += 1
+            self._hurry.set()
+        try:
+            return self._drain(timeout)
+        finally:
+            with self._turned:
+                self._waiters -= 1
+                if not self._waiters:
+                    self._hurry.clear()
+
+    def stop(self) -> None:
+        """Log the verdicts that are ready, and hand the other jobs back to the queue."""
+        self._hurry.set()
+        self._background.stop()
+        with suppress(StoreUnavailable):  # their leases will run out
+            self._settle()
+            if self._running:
+                jobs.release(self._store, self._router, self._id)
+
+    def _drain(self, timeout: float | None) -> bool:
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         first = seen = self._turns
         last_job = self._newest(until=sys.float_info.max)
@@ -93,20 +123,13 @@ class JudgeWorker:
             last_job = self._newest(until=last_job)
         return True
 
-    def stop(self) -> None:
-        """Log the verdicts that are ready, and hand the other jobs back to the queue."""
-        self._background.stop()
-        with suppress(StoreUnavailable):  # their leases will run out
-            self._settle()
-            if self._running:
-                jobs.release(self._store, self._router, self._id)
-
     def _newest(self, until: float) -> float | None:
         with self._store.read() as conn:
             return jobs.newest(conn, self._router, list(self._judges), until)
 
     def _turn(self) -> None:
         """If the store is down, verdicts stay in memory until a later turn can write them."""
+        self._hurry.wait(LINGER_SECONDS / 25 if self._behind else LINGER_SECONDS)
         try:
             self._renew()
             self._settle()
@@ -130,40 +153,48 @@ class JudgeWorker:
             self._renewed = now
 
     def _settle(self) -> None:
-        for key in [key for key, running in self._running.items() if running.verdict.done()]:
-            future = self._running[key].verdict
-            error = future.exception()
-            verdict = Verdict(None, type(error).__name__) if error else future.result()
-            # While Python exits it refuses new threads. The judge is not at fault, so the job
-            # is left for another process.
-            if verdict.error != "RuntimeError" or threading.main_thread().is_alive():
-                self._record(key, verdict)
+        ready = {key: job.verdict for key, job in self._running.items() if job.verdict.done()}
+        verdicts = {key: _verdict_of(future) for key, future in ready.items()}
+        if not threading.main_thread().is_alive():
+            # While Python exits it refuses new threads. That is no fault of the judge, so the
+            # job is left for another process.
+            verdicts = {key: each for key, each in verdicts.items() if each.error != "RuntimeError"}
+        self._record(verdicts)
+        for key in ready:
             del self._running[key]
 
-    def _record(self, key: jobs.Key, verdict: Verdict) -> None:
-        """Log the reward and end the job in one transaction, so that it counts once."""
-        score, error = verdict.score, verdict.error
-        if score is not None and key.arm == WHOLE:
-            score = (fmean(score),)
+    def _record(self, verdicts: Mapping[jobs.Key, Verdict]) -> None:
+        """Log the rewards and end their jobs in one transaction, so that each counts once."""
+        if not verdicts:
+            return
         with self._store.write() as conn:
-            if score is not None:
-                source = self._judges[key.judge].source
-                try:
-                    append_reward(
-                        self._store, conn, key.decision_id, score, source, key.judge, key.arm
-                    )
-                except (UnknownDecision, InvalidInput) as refusal:
-                    error = type(refusal).__name__
-            status: jobs.Ending = "failed" if error else "done"
-            if not jobs.end(conn, key, status, error, verdict.cost, verdict.model):
-                conn.rollback()  # forgotten meanwhile, or finished by another worker
-                return
-        if not error:
+            gone = {key for key, verdict in verdicts.items() if not self._end(conn, key, verdict)}
+            if gone:  # forgotten meanwhile, or finished by another worker
+                conn.rollback()
+        if gone:
+            self._record({key: verdict for key, verdict in verdicts.items() if key not in gone})
+        else:
             self._on_reward()
+
+    def _end(self, conn: Connection, key: jobs.Key, verdict: Verdict) -> bool:
+        score, error = verdict.score, verdict.error
+        if score is not None:
+            score = (fmean(score),) if key.arm == WHOLE else score
+            source = self._judges[key.judge].source
+            try:
+                append_reward(self._store, conn, key.decision_id, score, source, key.judge, key.arm)
+            except (UnknownDecision, InvalidInput) as refusal:
+                error = type(refusal).__name__
+        status: jobs.Ending = "failed" if error else "done"
+        return jobs.end(conn, key, status, error, verdict.cost, verdict.model)
 
     def _take(self) -> None:
         now = time.time()
         due = {job.key: job for job in self._due(now)}
+        wanted = Counter(key.judge for key in (*due, *self._running))
+        self._behind = any(
+            wanted[name] >= judge.concurrency for name, judge in self._judges.items()
+        )
         ready = self._triage(list(due.values()), now)
         if not ready:
             return
@@ -200,9 +231,14 @@ class JudgeWorker:
         has_suspect = any(running.suspect for running in self._running.values())
         for job in due:
             if job.lost_leases >= GIVE_UP_AFTER:
-                self._record(job.key, Verdict(None, "WorkerLost"))
+                self._record({job.key: Verdict(None, "WorkerLost")})
                 self.wake()
             elif job.lost_leases < SUSPECT_AFTER or not has_suspect:
                 has_suspect |= job.lost_leases >= SUSPECT_AFTER
                 ready.append(job.key)
         return ready
+
+
+def _verdict_of(future: Future[Verdict]) -> Verdict:
+    error = future.exception()
+    return Verdict(None, type(error).__name__) if error else future.result()
