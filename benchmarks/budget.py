@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.common import Setup, main, markdown_table, mean_and_margin
 from benchmarks.peers import PACERS
 from benchmarks.protocol import OURS, trace
-from benchmarks.skyline import geometric_mean_regret, skyline
+from benchmarks.skyline import headline, skyline
 from benchmarks.streams import Stream, load_streams
 from langgraph_bandit.arrays import Floats
 
@@ -43,7 +43,7 @@ def run(setup: Setup) -> None:
         for regret, spend in found:
             row += [mean_and_margin(regret), f"{spend.mean():.1%} ({spend.max():.1%})"]
         rows.append(row)
-    overall = map(mean_and_margin, geometric_mean_regret(np.array(regrets)))
+    overall = map(headline, np.swapaxes(regrets, 0, 1))
     rows.append(["**Geometric mean**", "", "", *(cell for one in overall for cell in (one, ""))])
     columns = [column for name in NAMES for column in (f"{name}: regret", "Spend (worst run)")]
     setup.write("budget", markdown_table(["Table", "USD a task", "Skyline", *columns], rows))

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.common import Setup, main, markdown_table, mean_and_margin
 from benchmarks.protocol import CONTENDERS, OURS, trace
-from benchmarks.skyline import REGRET_FLOOR, geometric_mean_regret, skyline
+from benchmarks.skyline import REGRET_FLOOR, geometric_mean_regret, headline, skyline
 from benchmarks.streams import Stream, load_streams
 from langgraph_bandit.arrays import Floats
 
@@ -37,24 +37,30 @@ def run(setup: Setup) -> None:
 def _summary(streams: Sequence[Stream], skylines: Floats, means: Floats) -> str:
     """Our regret beside the best peer's, table by table and overall."""
     regrets = skylines[:, None, None] - means
-    labelled = {f"`{stream.table.name}`": row for stream, row in zip(streams, regrets, strict=True)}
-    labelled["**Geometric mean**"] = geometric_mean_regret(regrets)
     rows = []
-    for label, (ours, *peers) in labelled.items():
-        best = int(np.mean(peers, axis=1).argmin())
-        ratio = max(ours.mean(), REGRET_FLOOR) / max(peers[best].mean(), REGRET_FLOOR)
-        theirs = mean_and_margin(peers[best])
-        rows.append([label, mean_and_margin(ours), theirs, CONTENDERS[1 + best], f"{ratio:.2f}"])
+    for stream, table in zip(streams, regrets, strict=True):
+        best, ratio = _best_peer(np.maximum(table.mean(axis=1), REGRET_FLOOR))
+        figures = map(mean_and_margin, table[[0, best]])
+        rows.append([f"`{stream.table.name}`", *figures, CONTENDERS[best], ratio])
+    best, ratio = _best_peer(geometric_mean_regret(regrets.mean(axis=2)))
+    figures = headline(regrets[:, 0]), headline(regrets[:, best])
+    rows.append(["**Geometric mean**", *figures, CONTENDERS[best], ratio])
     return markdown_table(["Regret on", OURS, "Best peer", "Which", "Ratio"], rows)
 
 
+def _best_peer(regrets: Floats) -> tuple[int, str]:
+    """Its position among the contenders, and our regret over its own."""
+    best = 1 + int(regrets[1:].argmin())
+    return best, f"{regrets[0] / regrets[best]:.2f}"
+
+
 def _scores(streams: Sequence[Stream], skylines: Floats, means: Floats) -> str:
-    overall = geometric_mean_regret(skylines[:, None, None] - means)
+    regrets = skylines[:, None, None] - means
     rows = [
         ["Skyline", *(f"{value:.3f}" for value in skylines), ""],
         ["Best arm", *(f"{s.table.scores[:, s.best_arm].mean():.3f}" for s in streams), ""],
         *(
-            [name, *map(mean_and_margin, means[:, position]), mean_and_margin(overall[position])]
+            [name, *map(mean_and_margin, means[:, position]), headline(regrets[:, position])]
             for position, name in enumerate(CONTENDERS)
         ),
     ]

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from benchmarks.common import Setup, main, markdown_table, mean_and_margin
+from benchmarks.common import Setup, main, markdown_table
 from benchmarks.protocol import CONTENDERS, few_seeds, trace
-from benchmarks.skyline import geometric_mean_regret, skyline
+from benchmarks.skyline import geometric_mean_regret, headline, skyline
 from benchmarks.streams import Stream, load_streams
 from benchmarks.variations import VARIATIONS, Variation
 from langgraph_bandit.arrays import Floats
@@ -36,10 +36,9 @@ def run(setup: Setup) -> None:
     for label, variation in VARIATIONS.items():
         found = regrets(setup, streams, variation, CONTENDERS)
         if found.size:
-            ours, *peers = geometric_mean_regret(found)
-            theirs = np.mean(peers, axis=1)
-            ratio = f"{ours.mean() / theirs.min():.2f}"
-            rows.append([label, ratio, mean_and_margin(ours), *(f"{one:.3f}" for one in theirs)])
+            ours, *peers = geometric_mean_regret(found.mean(axis=2))
+            ratio = f"{ours / min(peers):.2f}"
+            rows.append([label, ratio, headline(found[:, 0]), *(f"{one:.3f}" for one in peers)])
     header = ["Geometric mean regret", "Ours over the best peer's", *CONTENDERS]
     setup.write("robustness", markdown_table(header, rows))
 

@@ -5,7 +5,7 @@ import numpy as np
 from scipy import linalg
 from scipy.optimize import linprog
 
-from benchmarks.common import Setup
+from benchmarks.common import Setup, margin
 from benchmarks.streams import Stream
 from langgraph_bandit.arrays import Floats
 
@@ -35,6 +35,13 @@ def skyline(setup: Setup, stream: Stream) -> float:
 def geometric_mean_regret(regrets: Floats) -> Floats:
     """Over the first axis, the tables."""
     return np.exp(np.log(np.maximum(regrets, REGRET_FLOOR)).mean(axis=0))
+
+
+def headline(regrets: Floats) -> str:
+    """From tables by seeds: the geometric mean of the tables' means, with a jackknife interval."""
+    others = regrets.shape[1] - 1
+    left_out = geometric_mean_regret((regrets.sum(axis=1, keepdims=True) - regrets) / others)
+    return f"{geometric_mean_regret(regrets.mean(axis=1)):.3f} ± {others * margin(left_out):.3f}"
 
 
 def _cross_validate(vectors: Floats, scores: Floats) -> list[Floats]:

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from benchmarks import drift, ours, protocol
-from benchmarks.common import Setup
+from benchmarks.common import Setup, mean_and_margin
 from benchmarks.peers import BarePolicy, Peer
 from benchmarks.protocol import OURS, play, trace
-from benchmarks.skyline import skyline
+from benchmarks.skyline import headline, skyline
 from benchmarks.streams import ENCODER, Lineup, Stream
 from benchmarks.variations import VARIATIONS
 from langgraph_bandit.replay.table import Table
@@ -105,6 +105,12 @@ def test_the_skyline_gains_nothing_from_luck(setup):
     stream = specialists(600)
     noise = rng.normal(size=stream.features.shape) / np.sqrt(ENCODER.text_size)
     assert skyline(setup, replace(stream, features=noise)) < 0.56
+
+
+def test_the_headline_is_a_floored_geometric_mean_with_an_ordinary_interval():
+    assert headline(np.array([[0.2, 0.2], [-0.1, 0.0]])) == "0.020 ± 0.000"
+    one_table = np.array([[0.1, 0.25, 0.2, 0.13]])
+    assert headline(one_table) == mean_and_margin(one_table[0])
 
 
 @pytest.mark.parametrize("label", VARIATIONS)
