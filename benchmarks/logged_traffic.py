@@ -11,6 +11,7 @@ import numpy as np
 from benchmarks.streams import ENCODER, Stream
 from langgraph_bandit.arrays import Floats, Mask
 from langgraph_bandit.engine import Engine, Options, Task
+from langgraph_bandit.engine.sampling import JudgeSampler
 from langgraph_bandit.events import WHOLE, Event, Ran, Rewarded, Routed
 from langgraph_bandit.store.append import append
 from langgraph_bandit.store.database import Store
@@ -24,11 +25,18 @@ class Conditions:
         settings: For the engine's `Options`.
         follow_ups: The share of tasks that stay with the previous task's arm.
         errors: The share of tasks on which the best arm raises, and another takes over.
+        blind_judging: Whether tasks are judged at random, and not by what they would teach.
     """
 
     settings: Mapping[str, Any] = field(default_factory=dict)
     follow_ups: float = 0.0
     errors: float = 0.0
+    blind_judging: bool = False
+
+
+class _BlindSampler(JudgeSampler):
+    def pick(self, information, now, rng):
+        return super().pick(None, now, rng)
 
 
 @dataclass(frozen=True)
@@ -64,11 +72,13 @@ def priced(stream: Stream) -> Stream:
     return replace(stream, table=replace(stream.table, costs=costs))
 
 
-def route(stream: Stream, conditions: Conditions) -> Traffic:
+def route(stream: Stream, conditions: Conditions, encoder=ENCODER) -> Traffic:
     """Route the stream at a task a second. Its last rewards arrive after its last decision."""
     arms = [replace(arm, side_effects=False) for arm in stream.table.router_arms()]
     options = Options("benchmark", arms, **conditions.settings)
-    engine = Engine(options, ENCODER, np.random.default_rng([stream.seed, 1]))
+    engine = Engine(options, encoder, np.random.default_rng([stream.seed, 1]))
+    if conditions.blind_judging:
+        engine.traffic.sampler = _BlindSampler(options.quotas)
     rng = np.random.default_rng([stream.seed, 2])
     raises = np.zeros(stream.rewards.shape, bool)
     raises[:, stream.best_arm] = rng.random(len(raises)) < conditions.errors

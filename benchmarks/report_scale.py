@@ -71,7 +71,7 @@ def _extend(path: Path, block: list, times: int) -> None:
 
 
 def _alone(job: Callable[[Path], None], path: Path) -> tuple[float, float]:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
         return pool.submit(_measure, job, path).result()
 
 

@@ -210,3 +210,10 @@ def test_a_cascade_is_judged_by_the_answers_that_users_got():
     assert covers(report.baseline.cost, -1)
     assert covers(report.arms["cheap"], 0.5)
     assert report.spend.per_task == pytest.approx(9, abs=0.3)
+
+
+def test_going_straight_from_shadow_mode_to_all_traffic_still_gives_a_verdict():
+    log = Log(baseline="b").play(800, CHANCES, "a", rollout=0)
+    report = log.play(600, CHANCES, "a", audit=0.4).report()
+    assert report.rollout.share == 1
+    assert report.verdict == "The router does better than your baseline."

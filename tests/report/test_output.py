@@ -144,3 +144,7 @@ def test_names_stay_text_in_a_spreadsheet(path, tmp_path):
         cells = {cell for row in csv.reader(file) for cell in row}
     assert {f"'{FORMULA}", "'@thread", MARKUP} <= cells
     assert not any(cell.startswith(("=", "@", "+", "-")) for cell in cells)
+
+
+def test_printing_needs_no_more_than_ascii():
+    assert str(Log(baseline="b").play(1500, {"a": 0.9, "b": 0.4}, "a").report()).isascii()

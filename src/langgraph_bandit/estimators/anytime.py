@@ -34,16 +34,20 @@ def anytime_bounds(sample: Sample, ends: Rows | None = None) -> tuple[Floats, Fl
 
 
 def _totals(values: Floats | Mask, ends: Rows) -> Floats:
-    return np.cumsum([part.sum(dtype=float) for part in np.split(values, ends)[:-1]])
+    """The sum of the values before each end, along the last axis."""
+    stops, which = np.unique(np.append(0, ends), return_inverse=True)
+    parts = np.add.reduceat(values[..., : stops[-1]], stops[:-1], axis=-1, dtype=float)
+    return np.insert(parts.cumsum(axis=-1), 0, 0.0, axis=-1).take(which[1:], axis=-1)
 
 
 def _log_growth(sample: Sample, outcome: Floats, ends: Rows) -> Floats:
     """For each end and bet, the sum of log(1 + bet * y) over the rows before it."""
-    weighted = np.abs(sample.weight) * np.nan_to_num(outcome)
-    series = np.bincount(sample.rows, weighted, len(sample.included))
+    pays = outcome > 0
+    weighted = np.abs(sample.weight[pays]) * outcome[pays]
+    series = np.bincount(sample.rows[pays], weighted, len(sample.included))
     rows = np.flatnonzero(series > 0)
-    paying, stops = series[rows], rows.searchsorted(ends)
-    return np.column_stack([_totals(np.log1p(bet * paying), stops) for bet in _BETS])
+    growth = np.multiply.outer(_BETS, series[rows], dtype=np.float32)
+    return _totals(np.log1p(growth, out=growth), rows.searchsorted(ends)).T
 
 
 def _least_mean(growth: Floats, tasks: Floats, most: Floats) -> Floats:

@@ -44,13 +44,9 @@ def build_report(
         for gain in (compare.over_baseline(), compare.over_best_arm(arms))
     )
     rollout = compare.rollout()
-    if (
-        baseline
-        and rollout
-        and rollout.gain.quality.effective_tasks > baseline.quality.effective_tasks
-    ):
+    if baseline and rollout:
         # A rollout's tasks alone can say more than they do mixed with a long, thin audit.
-        baseline = rollout.gain
+        baseline = max(baseline, rollout.gain, key=_evidence)
     count, times = int(served.sum()), decisions.at[served]
     kinds = np.bincount(decisions.kind).tolist()
     return Report(
@@ -65,6 +61,7 @@ def build_report(
         rewarded=int(np.count_nonzero(served & ~np.isnan(ledger.rewards.of_decision))),
         pending=int(np.count_nonzero(served & ledger.pending)),
         estimated=int(experiment.usable.sum()),
+        waiting=experiment.waiting,
         kinds={kind: number for kind, number in zip(KINDS, kinds, strict=False) if number},
         draws=decisions.setup.draws,
         arms=arms,
@@ -77,6 +74,10 @@ def build_report(
         judges=ledger.judges,
         timeline=timeline(ledger, ends, [worth.bounds for worth in worths]),
     )
+
+
+def _evidence(gain: Gain) -> float:
+    return 0 if gain.quality.value is None else gain.quality.effective_tasks
 
 
 def _in_line(gain: Gain, overall: Result, arms: Mapping[str, ArmReport]) -> Gain:

@@ -1,5 +1,8 @@
 """The page's charts, as SVG images. They hold no names: the page labels them in HTML."""
 
+# matplotlib.dates has no type hints.
+# mypy: allow-untyped-calls
+
 import base64
 import io
 from collections.abc import Callable, Mapping, Sequence
@@ -16,6 +19,7 @@ from langgraph_bandit.report.wording import usd
 PALETTE = ("#4269d0", "#efb118", "#ff725c", "#3ca951", "#a463f2", "#6cc5b0", "#ff8ab7", "#97bbf5")
 PALETTE_REST = "#9498a0"
 
+_DATES = ["%Y", "%b", "%b %d", "%H:%M", "%H:%M", "%S"]
 _INK = "#7a8190"  # readable on the light page and on the dark one
 
 
@@ -25,7 +29,7 @@ class Charts:
     def __init__(self, report: Report) -> None:
         self._periods = periods = report.timeline
         self.dated = periods[-1].until - periods[0].until > timedelta(hours=6)
-        ends = [dates.date2num(p.until) if self.dated else p.decisions for p in periods]  # type: ignore[no-untyped-call]
+        ends = [dates.date2num(p.until) if self.dated else p.decisions for p in periods]
         self._x = np.array(ends, dtype=float)
 
     def traffic(self, colours: Mapping[str, str]) -> str:
@@ -56,7 +60,7 @@ class Charts:
             axes.set_ylim(0, 1)
             axes.set_yticks([0, 0.5, 1])
 
-        return self._image(draw, size=(2.6, 1.5), ticks=3)
+        return self._image(draw, size=(2.3, 1.4), ticks=2)
 
     def _line(self, values: Sequence[float | None], money: bool) -> str | None:
         y = np.array(values, dtype=float)
@@ -75,7 +79,7 @@ class Charts:
         return self._image(draw)
 
     def _image(
-        self, draw: Callable[[Axes], None], size: tuple[float, float] = (4.2, 2.5), ticks: int = 5
+        self, draw: Callable[[Axes], None], size: tuple[float, float] = (3.8, 2.4), ticks: int = 4
     ) -> str:
         figure = Figure(size, layout="constrained")
         axes = figure.subplots()
@@ -87,9 +91,11 @@ class Charts:
         axes.set_axisbelow(True)
         axes.tick_params(length=0, labelcolor=_INK, labelsize=10, pad=5)
         if self.dated:
-            locator = dates.AutoDateLocator(minticks=2, maxticks=ticks + 1)  # type: ignore[no-untyped-call]
+            locator = dates.AutoDateLocator(minticks=1, maxticks=ticks + 1)
             axes.xaxis.set_major_locator(locator)
-            axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, show_offset=False))  # type: ignore[no-untyped-call]
+            axes.xaxis.set_major_formatter(
+                dates.ConciseDateFormatter(locator, formats=_DATES, show_offset=False)
+            )
         else:
             axes.xaxis.set_major_locator(ticker.MaxNLocator(ticks, integer=True))
             axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))

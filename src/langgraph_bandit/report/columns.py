@@ -58,8 +58,10 @@ def chunks(
 ) -> Iterator[list[tuple[Any, ...]]]:
     """Each chunk as a tuple per column, with values as the driver gives them."""
     query = select(*(type_coerce(column, NullType()) for column in columns))
-    query = query.where(where).order_by(order).execution_options(yield_per=CHUNK)
-    for rows in conn.execute(query).partitions():
+    # SQLite streams by itself, and faster without a buffer in between.
+    streaming = {"stream_results": conn.dialect.supports_server_side_cursors}
+    result = conn.execute(query.where(where).order_by(order), execution_options=streaming)
+    for rows in result.partitions(CHUNK):
         yield list(zip(*rows, strict=True))
 
 

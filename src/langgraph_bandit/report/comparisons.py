@@ -61,11 +61,10 @@ class Comparisons:
         named = decisions.baseline != NO_ARM
         if not named.any():
             return None
-        could_run = decisions.eligible[decisions.baseline, np.arange(decisions.count)]
         usable = self._experiment.usable if tasks is None else tasks
         result = self._gain(
             lambda arm: (decisions.baseline == arm).astype(np.float32),
-            usable & named & (could_run | (decisions.rollout < 1)),
+            usable & named & ~self._baseline_barred(),
         )
         picks = np.flatnonzero(np.bincount(decisions.baseline[named]))
         is_arm = len(picks) == 1 and decisions.setup.baseline != ""
@@ -89,11 +88,12 @@ class Comparisons:
 
     def rollout(self) -> Rollout | None:
         decisions = self._decisions
-        shared = decisions.of_kind("drawn", "shadow") & (decisions.rollout < 1)
+        open_to_both = decisions.of_kind("drawn", "shadow") & ~self._baseline_barred()
+        shared = open_to_both & (decisions.rollout < 1)
         if not shared.any():
             return None
-        share = float(decisions.rollout[shared][-1])
-        if share:
+        share = float(decisions.rollout[open_to_both][-1])
+        if decisions.rollout[shared].any():
             shared &= decisions.rollout > 0
         tasks = shared & self._experiment.usable
         gain = self.over_baseline(tasks)
@@ -136,6 +136,12 @@ class Comparisons:
             tasks_per_day=(len(times) - 1) / days if days else None,
             rewarded_share=float(known.mean()) if len(known) else 1.0,
         )
+
+    def _baseline_barred(self) -> Mask:
+        """Decisions whose baseline picked an arm that could not run, so that the router served."""
+        decisions = self._decisions
+        eligible: Mask = decisions.eligible[decisions.baseline, np.arange(decisions.count)]
+        return (decisions.baseline != NO_ARM) & ~eligible & (decisions.rollout == 1)
 
     def _router_side(self, of: Measure) -> Terms:
         return [(1.0, of.served(self._by_router, self._decisions.rollout))]

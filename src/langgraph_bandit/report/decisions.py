@@ -13,6 +13,7 @@ from langgraph_bandit.records import Kind
 from langgraph_bandit.report.columns import (
     Codes,
     Index,
+    Parser,
     flags,
     floats,
     keys,
@@ -38,6 +39,10 @@ class Decisions:
         eligible: (arms, n) Whether the arm could be drawn.
         prediction: (arms, n) NaN where the policy made none.
         trial: (arms, n) The chance of running on the side.
+        drawn: The distinct arms that each `draws_code` stands for.
+        baseline: The position of the baseline's choice, or `NO_ARM`.
+        judged: Whether any judge was asked.
+        judges: The names of all that ever were.
         task: The position of a trial's parent; for other decisions, their own.
         escalations: The positions of a cascade's choices between keeping and deferring.
         drafts: For each of those, the position of the cheap attempt that it followed.
@@ -68,11 +73,12 @@ class Decisions:
         self._link(conn, where)
 
     def of_kind(self, *kinds: Kind) -> Mask:
-        return np.array([kind in kinds for kind in KINDS])[self.kind]
+        wanted: Mask = np.array([kind in kinds for kind in KINDS])
+        return wanted.take(self.kind)
 
     def under(self, setups: Sequence[bool]) -> Mask:
         """The decisions made under the setups marked, given in the order of `setups`."""
-        return np.array(setups, dtype=bool)[self.setup_code]
+        return np.array(setups, dtype=np.bool_).take(self.setup_code)
 
     def version(self, arm: str) -> str | None:
         """The version of the arm that was used last."""
@@ -83,10 +89,10 @@ class Decisions:
 
     def router_chance(self, arm: int) -> Floats:
         """The arm's chance of being among the router's draws."""
-        once: Floats = self.probability[arm]
-        if self._draw_counts is None:
-            return once
-        return (1 - (1 - once.astype(float)) ** self._draw_counts).astype(np.float32)
+        chance: Floats = self.probability[arm]
+        if self._draw_counts is not None:
+            chance = (1 - (1 - chance.astype(float)) ** self._draw_counts).astype(np.float32)
+        return chance
 
     def _read(self, conn: Connection, where: ColumnElement[bool]) -> None:
         setup_codes = Codes([setup.id for setup in self.setups])
@@ -97,7 +103,7 @@ class Decisions:
             self._chunk_setups = setup_codes(ids)
             return self._chunk_setups
 
-        parsers: dict[ColumnElement[Any], Any] = {
+        parsers: dict[ColumnElement[Any], Parser] = {
             c.id: keys,
             c.setup: note_setups,
             c.per_arm: self._unpack,
@@ -111,22 +117,18 @@ class Decisions:
             c.baseline: arm_codes,
             c.rollout: small_floats,
         }
-        (
-            ids,
-            self.setup_code,
-            _,
-            self.at,
-            self.kind,
-            self.draws_code,
-            self.audited,
-            self.audit_rate,
-            self.judge_rate,
-            asked,
-            baselines,
-            self.rollout,
-        ) = read_columns(conn, parsers, where, c.seq)
-        self.index = Index(ids)
-        self.judged: Mask = asked > 0
+        read = dict(zip(parsers, read_columns(conn, parsers, where, c.seq), strict=True))
+        self.setup_code: Rows = read[c.setup]
+        self.at: Floats = read[c.at]
+        self.kind: Rows = read[c.kind]
+        self.draws_code: Rows = read[c.draws]
+        self.audited: Mask = read[c.audited]
+        self.audit_rate: Floats = read[c.audit_rate]
+        self.judge_rate: Floats = read[c.judge_rate]
+        self.rollout: Floats = read[c.rollout]
+        baselines = read[c.baseline]
+        self.index = Index(read[c.id])
+        self.judged: Mask = read[c.judges] > 0
         self.judges = {name for names in judges.values for name in names.splitlines()}
         self.baseline = np.where(baselines > len(self.arms), NO_ARM, baselines - 1)
         self.drawn = [
@@ -141,10 +143,10 @@ class Decisions:
         """Spread a chunk's `PER_ARM` records over the arrays by arm."""
         for code in np.unique(self._chunk_setups).tolist():
             rows = np.flatnonzero(self._chunk_setups == code)
-            ours = blobs if len(rows) == len(blobs) else [blobs[row] for row in rows]
+            ours = blobs if len(rows) == len(blobs) else [blobs[row] for row in rows.tolist()]
             records = np.frombuffer(b"".join(ours), PER_ARM).reshape(len(rows), -1).T
             arms = [self.position[name] for name in self.setups[code].arms]
-            cells = np.ix_(arms, self._filled + rows)
+            cells = np.ix_(np.array(arms), self._filled + rows)
             probability = records["probability"]
             self.probability[cells] = probability * (probability >= _NEGLIGIBLE)
             self.eligible[cells] = records["eligible"]

@@ -108,7 +108,7 @@ class Measure:
         if np.isnan(costs).all():
             return None
         decisions = experiment.decisions
-        totals = np.bincount(runs.decision, costs, decisions.count)
+        totals = np.bincount(runs.decision, costs, decisions.count).astype(float)
         # In a cascade, keeping and deferring both come after paying for the cheap attempt.
         drafts = np.zeros(decisions.count)
         drafts[decisions.escalations] = totals[decisions.drafts]

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from os import PathLike
 from pathlib import Path
@@ -47,6 +47,7 @@ class Report:
         rewarded: How many of them have a reward.
         pending: How many may still get one.
         estimated: The true draws that estimates use: all before the first that is pending.
+        waiting: The true draws from that one on.
         kinds: The number of logged decisions of each kind.
         draws: How many arms are drawn for a task.
         arms: Each arm by name, those that were removed last.
@@ -71,6 +72,7 @@ class Report:
     rewarded: int
     pending: int
     estimated: int
+    waiting: int
     kinds: Mapping[str, int]
     draws: int
     arms: Mapping[str, ArmReport]
@@ -81,7 +83,7 @@ class Report:
     audit: Audit
     spend: Spend
     judges: Mapping[str, JudgeReport]
-    timeline: tuple[Period, ...]
+    timeline: tuple[Period, ...] = field(repr=False)
 
     def plan(
         self, width: float, by: datetime | timedelta, *, tasks_per_day: float | None = None

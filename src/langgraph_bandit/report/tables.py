@@ -80,7 +80,9 @@ def facts(report: Report) -> Iterator[tuple[str, str]]:
             "Audit",
             f"{report.audit.tasks:,} tasks at {_percent(report.audit.rate)}.{_plan(report)}",
         )
-        yield "Estimates", f"From {report.estimated:,} true draws. Intervals are 95%."
+        used = f"From {report.estimated:,} true draws, with 95% intervals."
+        later = f" {report.waiting:,} more count once the oldest pending one is settled."
+        yield "Estimates", used + later if report.waiting else used
 
 
 def _plan(report: Report) -> str:
@@ -91,7 +93,9 @@ def _plan(report: Report) -> str:
         return ""
     rate = report.plan(_PLANNED_WIDTH, timedelta(days=_PLANNED_DAYS)).audit_rate
     needs = "more traffic" if rate is None else f"a rate of {_percent(rate)}"
-    return f" Rating every arm to ±{_PLANNED_WIDTH / 2} in {_PLANNED_DAYS} days needs {needs}."
+    return (
+        f" Rating every arm to within {_PLANNED_WIDTH / 2} in {_PLANNED_DAYS} days needs {needs}."
+    )
 
 
 def _percent(rate: float) -> str:

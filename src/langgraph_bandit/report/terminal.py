@@ -3,8 +3,8 @@
 import io
 from collections.abc import Iterable, Iterator, Sequence
 
-from rich import box
 from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -59,12 +59,12 @@ def _arm_cells(arm: ArmReport) -> list[str]:
     ]
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Padding:
     figures = (Column(title, justify="right", overflow="fold") for title in header[1:])
-    table = Table(Column(header[0], overflow="fold"), *figures, box=box.SIMPLE_HEAD, pad_edge=False)
+    table = Table(Column(header[0], overflow="fold"), *figures, box=None, pad_edge=False)
     for row in rows:
         table.add_row(*map(_text, row[: len(header)]))
-    return table
+    return Padding(table, (1, 0), expand=False)
 
 
 def _labelled(lines: Iterable[tuple[str, str]], style: str) -> Table:

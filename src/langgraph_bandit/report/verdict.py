@@ -25,8 +25,9 @@ def headline(decisions: int, baseline: Gain | None, best_arm: Gain | None) -> st
     if _is_small(gain.quality):
         lead = f"The router does about as well as {rival}"
         return f"{lead}, {'but' if cost > 0 else 'and'} {price}." if price else f"{lead}."
-    lead = f"The log cannot tell yet whether the router does better than {rival}."
-    return f"{lead} It {price}." if price else lead
+    if price:
+        return f"The router {price} than {rival}. The log cannot tell yet which does better."
+    return f"The log cannot tell yet whether the router does better than {rival}."
 
 
 def details(
@@ -72,7 +73,7 @@ def next_step(
             "tasks. To learn how it does on the rest, give it some traffic with rollout=0.2, or "
             "run harmless arms on the side with trial_rate=0.1."
         )
-    if rollout:
+    if rollout and rollout.share < 1:
         return "Keep the rollout going. It gives a verdict soonest at rollout=0.5."
     if baseline or any(arm.active and arm.value is None for arm in arms.values()):
         return (
