@@ -67,7 +67,8 @@ def _peer_picks(setup: Setup, name: str, stream: Stream) -> Rows:
         stream = replace(stream, table=replace(table, descriptions=("",) * len(table.arms)))
     # The key is all that the peer sees, its release, and how it plays a short stream, which
     # changes when its code here does.
-    opening = play(peer.build(stream), replace(stream, delay=0), _OPENING)
+    lineups = {step * _OPENING // len(table): lineup for step, lineup in stream.lineups.items()}
+    opening = play(peer.build(stream), replace(stream, delay=0, lineups=lineups), _OPENING)
     seen = (stream.vectors, stream.rewards, stream.table.descriptions, stream.lineups)
     conditions = (stream.seed, stream.delay, stream.budget and (stream.budget, table.costs))
     key = joblib.hash((name, peer.version, opening, seen, conditions))
