@@ -22,12 +22,12 @@ from langgraph_bandit.policies.auto.quality import Quality, fit_quality
 from langgraph_bandit.policies.auto.space import Space, fit_space
 from langgraph_bandit.policies.base import Problem
 
-_LARGEST_BLOCK = 16
-_REWARDS_PER_BLOCK_ROW = 24
-_QUALITY_GROWTH = 1.15
-_LONGEST_BETWEEN_FITS = 256
-_SPACE_GROWTH = 1.4
-_REHEARSALS = 3
+_LARGEST_BLOCK = 32
+_REWARDS_PER_BLOCK_ROW = 20
+_QUALITY_GROWTH = 1.25
+_LONGEST_BETWEEN_FITS = 384
+_SPACE_GROWTH = 1.7
+_REHEARSALS = 2
 _EXAMPLE_ROUNDS = 5
 
 _PRIOR_LOG_ODDS = -1.0
@@ -99,14 +99,15 @@ class Learner:
         noise = self._quality.noise
         levels, counts = self._quality.levels(rows, self._changes.weights(rows, self.progress.seen))
         log_odds = _PRIOR_LOG_ODDS + self.progress.lead / (2 * noise)
+        blend = (1 + math.tanh(log_odds / 2)) / 2
         self.model = Model(
             space=self._space,
             quality=self._quality,
             levels=levels,
             level_variances=noise / counts,
             ownership=Ownership.of(rows, self._rates),
-            blend=(1 + math.tanh(log_odds / 2)) / 2,
-            explorer=Explorer.of(rows, counts, noise),
+            blend=blend,
+            explorer=Explorer.of(rows, counts, noise, blend),
         )
 
     def state(self) -> State:

@@ -108,10 +108,7 @@ class Rows:
 
 
 class Memory:
-    """Rows with room to append more, up to `CAPACITY`.
-
-    Appending never moves or changes earlier rows, so requests can read those meanwhile.
-    """
+    """Rows with room to append more, up to `CAPACITY`."""
 
     def __init__(self, rows: Rows, room: int) -> None:
         self.size = len(rows)
@@ -128,9 +125,10 @@ class Memory:
         return self.size == self.room
 
     def append(self, entry: Entry, serial: int) -> None:
-        for name, value in zip(Entry._fields, entry, strict=True):
-            getattr(self._table, name)[self.size] = value
-        self._table.serial[self.size] = serial
+        table, row = self._table, self.size
+        table.key[row], table.step[row], table.arm[row] = entry.key, entry.step, entry.arm
+        table.reward[row], table.weight[row] = entry.reward, entry.weight
+        table.features[row], table.serial[row] = entry.features, serial
         self.size += 1
 
     def cancel(self, key: int) -> int | None:

@@ -32,7 +32,7 @@ class Model(NamedTuple):
 
     def predict(self, features: Floats) -> Prediction:
         task = self.space.locate(features)
-        mean = (self.levels + self.quality.context(task)).clip(0, 1)
+        mean = np.minimum(np.maximum(self.levels + self.quality.context(task), 0), 1)
         variance = self.quality.context_variance(task)
         if self.blend > NEGLIGIBLE_BLEND:
             chances = softmax(self.ownership.claims(task))

@@ -17,17 +17,19 @@ from langgraph_bandit.policies.auto.memory import Integers, Rows
 from langgraph_bandit.policies.auto.space import Tasks
 
 # The prior variances of the log-odds: local to similar tasks, linear, and of `trust`.
-_NEAR = 150.0
+_NEAR = 220.0
 _LINEAR = 15.0
-_TRUST_VARIANCE = 10.0
-_PRIOR_TRUST = 9.0
+_TRUST_VARIANCE = 15.0
+_PRIOR_TRUST = 8.0
+_MONOPOLY = 4.0
 
 _PRIOR_RATES = np.array([[0.1], [0.9]])
 # How many rewards the prior is worth to the rates of all arms, and those to one arm's.
 _PRIOR_COUNT = 4
-_POOLED_COUNT = 10
+_POOLED_COUNT = 25
 
 _STEPS = 3
+_FAINTEST_PULL = 0.002
 _LONGEST_SHIFT = 5.0
 _LEAST_REHEARSED = 24
 
@@ -36,24 +38,30 @@ class Ownership(NamedTuple):
     """A fitted model.
 
     Attributes:
-        points, pulls: Those of the remembered rows.
+        points, pulls: Those of the remembered rows that pull at all.
         trust: The weight of closeness to a description. It falls if descriptions mislead.
+        monopoly: A head start on every task, for an arm that has had nearly all the successes.
         rates: Each arm's mean reward on others' tasks (first row) and on its own (second).
     """
 
     points: Floats
     pulls: Floats
     trust: float
+    monopoly: Floats
     rates: Floats
 
     @classmethod
     def of(cls, rows: Rows, rates: Floats) -> "Ownership":
         trust = _PRIOR_TRUST + _TRUST_VARIANCE * float(np.vdot(rows.pull, rows.closeness))
-        return cls(rows.point, rows.pull.copy(), trust, rates)
+        wins = np.bincount(rows.arm, rows.weight * rows.reward, rates.shape[1])
+        monopoly = (_MONOPOLY * (wins / (wins.sum() + 1)) ** 6).astype(np.float32)
+        pulling = np.vecdot(rows.pull, rows.pull) > 0
+        return cls(rows.point[pulling], rows.pull[pulling], trust, monopoly, rates)
 
     def claims(self, tasks: Tasks) -> Floats:
         """Each arm's log-odds of owning the task."""
-        return _likeness(tasks.point, self.points) @ self.pulls + self.trust * tasks.closeness
+        pulled = _likeness(tasks.point, self.points) @ self.pulls
+        return pulled + self.trust * tasks.closeness + self.monopoly
 
     def rewards(self, chances: Floats) -> Floats:
         """Each arm's expected reward, given its chance of being the owner."""
@@ -72,6 +80,8 @@ class Ownership(NamedTuple):
         evidence = np.ones_like(claims)
         evidence[np.arange(len(batch)), batch.arm] = on_own / on_others
         pulls = _improved_pulls(batch, claims, evidence, weights.astype(np.float32)[:, None])
+        # Most rows are explained by their neighbours. Dropping them keeps predictions quick.
+        pulls[np.vecdot(pulls, pulls) < _FAINTEST_PULL**2] = 0
         return softmax(claims), pulls
 
 
@@ -150,10 +160,13 @@ def _improved_pulls(batch: Rows, claims: Floats, evidence: Floats, weights: Floa
 
 
 def _likeness(points: Floats, others: Floats) -> Floats:
-    """Mostly the squared cosine, so near neighbours count far more than distant ones."""
-    cosines = points @ others.T
-    likeness = np.maximum(cosines, 0)
-    likeness *= _NEAR
+    """Mostly the squared cosine, so near neighbours count far more than distant ones.
+
+    It is never negative: success on one kind of task is no evidence of failure on the opposite.
+    """
+    cosines: Floats = points @ others.T
+    np.maximum(cosines, 0, out=cosines)
+    likeness = cosines * _NEAR
     likeness += _LINEAR
     likeness *= cosines
     return likeness

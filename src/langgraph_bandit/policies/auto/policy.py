@@ -34,7 +34,7 @@ class Auto(Policy):
     def distribution(self, request: Request) -> Floats:
         model = self._learner.model
         prediction = request.prediction or model.predict(request.features)
-        return model.explorer.distribution(request, prediction.mean)
+        return model.explorer.distribution(request, prediction)
 
     def learn(self, batch: Sequence[Feedback]) -> None:
         for item in batch:

@@ -6,30 +6,46 @@ It is a Bayesian linear regression. How much levels, difficulty and skills vary 
 estimated from the rewards, which switches the task's text off where it is only noise.
 """
 
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from langgraph_bandit.arrays import Floats
-from langgraph_bandit.policies.auto.memory import Rows
+from langgraph_bandit.policies.auto.memory import Integers, Rows
 from langgraph_bandit.policies.auto.space import Tasks
 
-# The kinds of coefficient. Those from _LEVEL on have their variance estimated, as has the noise.
-(
-    _OVERALL,
-    _BILLING,
-    _CLOSENESS,
-    _LEVEL,
-    _DIFFICULTY,
-    _SKILL,
-    _EXTRA_DIFFICULTY,
-    _EXTRA_SKILL,
-    _NOISE,
-) = range(9)
-_PRIOR_MEANS = np.array([0.6, 0.1, 0.15, 0, 0, 0, 0, 0, 0])
-_PRIOR_VARIANCES = np.array([0.1, 0.004, 0.1, 0.008, 0.1, 0.01, 0.1, 0.3, 0.15])
-# How many coefficients (for the noise, rewards) the guessed variance is worth.
-_CONFIDENCE = np.array([1e9, 1e9, 1e9, 3, 1, 1, 1, 1, 6])
+
+class _Kind(IntEnum):
+    """What shares a prior variance."""
+
+    BILLING = 0
+    CLOSENESS = 1
+    OVERALL = 2
+    LEVEL = 3
+    DIFFICULTY = 4
+    SKILL = 5
+    EXTRA_DIFFICULTY = 6
+    EXTRA_SKILL = 7
+    NOISE = 8
+
+
+_FIXED = 1e9
+# The mean, a first guess at the variance, and how many observations that guess is worth.
+_PRIORS = {
+    _Kind.BILLING: (0.12, 0.004, _FIXED),
+    _Kind.CLOSENESS: (0.05, 0.02, 1),
+    _Kind.OVERALL: (0.6, 0.1, _FIXED),
+    _Kind.LEVEL: (0, 0.009, 3),
+    _Kind.DIFFICULTY: (0, 0.1, 1),
+    _Kind.SKILL: (0, 0.003, 0.7),
+    _Kind.EXTRA_DIFFICULTY: (0, 0.1, 1),
+    _Kind.EXTRA_SKILL: (0, 0.1, 1),
+    _Kind.NOISE: (0, 0.15, 6),
+}
+_PRIOR_MEANS, _PRIOR_VARIANCES, _CONFIDENCE = np.array([_PRIORS[kind] for kind in _Kind]).T
+_LEADING = np.array([_Kind.BILLING, _Kind.CLOSENESS, _Kind.OVERALL])
+_OWN = slice(2, -1)
 _ROUNDS = 2
 
 
@@ -46,13 +62,13 @@ class Quality(NamedTuple):
 
     variances: Floats
     expected: Floats
-    closeness: Floats
+    closeness: float
     slopes: Floats
     doubts: Floats
 
     @property
     def noise(self) -> float:
-        return float(self.variances[_NOISE])
+        return float(self.variances[_Kind.NOISE])
 
     def context(self, tasks: Tasks) -> Floats:
         """What the task adds to each arm's level."""
@@ -62,40 +78,19 @@ class Quality(NamedTuple):
         return np.square(tasks.family) @ self.doubts.T
 
     def levels(self, rows: Rows, weights: Floats) -> tuple[Floats, Floats]:
-        """Each arm's reward on an average task, and the variance of that estimate."""
+        """Each arm's reward on an average task, and how many rewards that estimate is worth."""
         arms = len(self.expected)
-        prior_count = self.noise / self.variances[_LEVEL]
+        prior_count = self.noise / self.variances[_Kind.LEVEL]
         counts = np.bincount(rows.arm, weights, arms) + prior_count
         totals = np.bincount(rows.arm, weights * (rows.reward - rows.context), arms)
         return (totals + prior_count * self.expected) / counts, counts
 
 
-def fit_quality(
-    rows: Rows, weights: Floats, billing: Floats, extras: int, variances: Floats = _PRIOR_VARIANCES
-) -> Quality:
-    """Alternate between the coefficients and their variances, starting from `variances`."""
-    used = np.flatnonzero(rows.family.any(axis=0))
-    is_text = used >= extras
-    moments = _moments(rows, weights, billing, used)
-    shared_kinds = np.r_[
-        _BILLING, _CLOSENESS, _OVERALL, np.where(is_text, _DIFFICULTY, _EXTRA_DIFFICULTY)
-    ]
-    own_kinds = np.r_[_LEVEL, np.where(is_text, _SKILL, _EXTRA_SKILL)]
-    for _ in range(_ROUNDS):
-        posterior = _solve(moments, shared_kinds, own_kinds, variances)
-        variances = _reestimate(posterior, moments, shared_kinds, own_kinds, variances)
+class _Kinds(NamedTuple):
+    """The kind of each coefficient that the arms share, and of each that an arm has to itself."""
 
-    shared = posterior.shared + _PRIOR_MEANS[shared_kinds]
-    slopes, doubts = np.zeros((2, len(billing), rows.family.shape[1]), np.float32)
-    slopes[:, used] = shared[3:] + posterior.own[:, 1:]
-    doubts[:, used] = posterior.own_variances[:, 1:]
-    return Quality(
-        variances,
-        shared[2] + shared[0] * billing,
-        np.asarray(shared[1], np.float32),
-        slopes,
-        doubts,
-    )
+    shared: Integers
+    own: Integers
 
 
 class _Posterior(NamedTuple):
@@ -105,51 +100,70 @@ class _Posterior(NamedTuple):
     own_variances: Floats
 
 
-def _moments(rows: Rows, weights: Floats, billing: Floats, used: Floats) -> Floats:
-    """For each arm, the weighted products of [billing, closeness, 1, family, residual]."""
-    closeness = rows.closeness[np.arange(len(rows)), rows.arm]
-    fixed = np.column_stack([billing[rows.arm], closeness, np.ones(len(rows))])
-    residual = rows.reward - fixed @ _PRIOR_MEANS[[_BILLING, _CLOSENESS, _OVERALL]]
-    design = np.column_stack([fixed, rows.family[:, used], residual]) * np.sqrt(weights)[:, None]
+def fit_quality(
+    rows: Rows, weights: Floats, billing: Floats, extras: int, variances: Floats = _PRIOR_VARIANCES
+) -> Quality:
+    """Alternate between the coefficients and their variances, starting from `variances`."""
+    used = np.flatnonzero(rows.family.any(axis=0))
+    is_text = used >= extras
+    difficulties = np.where(is_text, _Kind.DIFFICULTY, _Kind.EXTRA_DIFFICULTY)
+    skills = np.where(is_text, _Kind.SKILL, _Kind.EXTRA_SKILL)
+    kinds = _Kinds(np.append(_LEADING, difficulties), np.append(_Kind.LEVEL, skills))
+    moments = _moments(rows, weights, billing, used)
+    for _ in range(_ROUNDS):
+        posterior = _solve(moments, kinds, variances)
+        variances = _reestimate(posterior, moments, kinds, variances)
+
+    per_billing, per_closeness, overall = posterior.shared[:3] + _PRIOR_MEANS[_LEADING]
+    slopes, doubts = np.zeros((2, len(billing), rows.family.shape[1]), np.float32)
+    slopes[:, used] = posterior.shared[3:] + posterior.own[:, 1:]
+    doubts[:, used] = posterior.own_variances[:, 1:]
+    return Quality(variances, overall + per_billing * billing, float(per_closeness), slopes, doubts)
+
+
+def _moments(rows: Rows, weights: Floats, billing: Floats, used: Integers) -> Floats:
+    """For each arm, the weighted products of [billing, closeness, 1, family, residual].
+
+    The shared coefficients go with all but the last of these, and an arm's own with `_OWN`.
+    """
+    closeness = rows.of_own_arm(rows.closeness)
+    leading = np.column_stack([billing[rows.arm], closeness, np.ones(len(rows))])
+    residual = rows.reward - leading @ _PRIOR_MEANS[_LEADING]
+    design = np.column_stack([leading, rows.family[:, used], residual]) * np.sqrt(weights)[:, None]
     by_arm = (design[rows.arm == arm] for arm in range(len(billing)))
     return np.stack([own.T @ own for own in by_arm])
 
 
-def _solve(
-    moments: Floats, shared_kinds: Floats, own_kinds: Floats, variances: Floats
-) -> _Posterior:
+def _solve(moments: Floats, kinds: _Kinds, variances: Floats) -> _Posterior:
     """Eliminate each arm's own coefficients first, so the cost is linear in the number of arms."""
-    precision = moments / variances[_NOISE]
-    own_covariance = np.linalg.inv(precision[:, 2:-1, 2:-1] + np.diag(1 / variances[own_kinds]))
-    coupling = own_covariance @ precision[:, 2:-1]
-    reduced = (precision - precision[:, :, 2:-1] @ coupling).sum(axis=0)
-    shared_covariance = np.linalg.inv(reduced[:-1, :-1] + np.diag(1 / variances[shared_kinds]))
+    precision = moments / variances[_Kind.NOISE]
+    own_covariance = np.linalg.inv(precision[:, _OWN, _OWN] + np.diag(1 / variances[kinds.own]))
+    coupling = own_covariance @ precision[:, _OWN]
+    reduced = (precision - precision[:, :, _OWN] @ coupling).sum(axis=0)
+    shared_covariance = np.linalg.inv(reduced[:-1, :-1] + np.diag(1 / variances[kinds.shared]))
     shared = shared_covariance @ reduced[:-1, -1]
     link = coupling[..., :-1]
-    own_variances = own_covariance.diagonal(axis1=1, axis2=2) + np.vecdot(
-        link @ shared_covariance, link
-    )
+    inherited = np.vecdot(link @ shared_covariance, link)
     return _Posterior(
-        shared, shared_covariance.diagonal(), coupling[..., -1] - link @ shared, own_variances
+        shared=shared,
+        shared_variances=shared_covariance.diagonal(),
+        own=coupling[..., -1] - link @ shared,
+        own_variances=own_covariance.diagonal(axis1=1, axis2=2) + inherited,
     )
 
 
-def _reestimate(
-    posterior: _Posterior,
-    moments: Floats,
-    shared_kinds: Floats,
-    own_kinds: Floats,
-    variances: Floats,
-) -> Floats:
-    """MacKay's update: squared coefficients over the number that the data determine."""
-    kinds = np.r_[shared_kinds, np.tile(own_kinds, len(moments))]
-    means = np.r_[posterior.shared, posterior.own.ravel()]
-    left = np.r_[posterior.shared_variances, posterior.own_variances.ravel()] / variances[kinds]
-    squares = np.bincount(kinds, np.square(means), len(variances))
-    determined = np.bincount(kinds, 1 - left, len(variances))
+def _reestimate(posterior: _Posterior, moments: Floats, kinds: _Kinds, variances: Floats) -> Floats:
+    """MacKay's update: squared coefficients over the number of them that the data determine."""
+    every_kind = np.append(kinds.shared, [kinds.own] * len(moments))
+    means = np.append(posterior.shared, posterior.own)
+    unknown = np.append(posterior.shared_variances, posterior.own_variances) / variances[every_kind]
+    squares = np.bincount(every_kind, np.square(means), len(variances))
+    determined = np.bincount(every_kind, 1 - unknown, len(variances))
 
-    residual = np.tile(np.r_[posterior.shared, -1], (len(moments), 1))
-    residual[:, 2:-1] += posterior.own
-    squares[_NOISE] = np.einsum("ai,aij,aj->", residual, moments, residual)
-    determined[_NOISE] = max(moments[:, 2, 2].sum() - determined.sum(), 0)
-    return (squares + _CONFIDENCE * _PRIOR_VARIANCES) / (determined + _CONFIDENCE)
+    to_error = np.tile(np.append(posterior.shared, -1), (len(moments), 1))
+    to_error[:, _OWN] += posterior.own
+    squares[_Kind.NOISE] = np.einsum("ai,aij,aj->", to_error, moments, to_error)
+    total_weight = moments[:, _Kind.OVERALL, _Kind.OVERALL].sum()
+    determined[_Kind.NOISE] = max(total_weight - determined.sum(), 0)
+    estimates: Floats = (squares + _CONFIDENCE * _PRIOR_VARIANCES) / (determined + _CONFIDENCE)
+    return estimates

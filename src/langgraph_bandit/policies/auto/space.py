@@ -12,10 +12,10 @@ import numpy as np
 from langgraph_bandit.arrays import Floats
 
 _DIRECTIONS = 96
-_FAMILY_DIRECTIONS = 24
+_FAMILY_DIRECTIONS = 16
 _SAMPLE = 1024
 _EXTRAS_SCALE = 0.6
-_PAD = 1e-6
+_PAD = 1e-5
 
 
 class Tasks(NamedTuple):
@@ -46,17 +46,18 @@ class Space(NamedTuple):
     arms: int
 
     def locate(self, features: Floats) -> Tasks:
-        centred = features.astype(np.float32)
-        # A task without text sits at the centre, not opposite to the average task.
-        has_text = np.logical_or.reduce(centred[..., : self.text_size], axis=-1, keepdims=True)
-        centred -= self.centre
-        if not has_text.all():
-            centred[..., : self.text_size] *= has_text
+        features = features.astype(np.float32, copy=False)
+        centred = features - self.centre
+        if not features[..., 0].all():
+            # A task without text sits at the centre, not opposite to the average task.
+            text = np.s_[..., : self.text_size]
+            centred[text] *= features[text].any(axis=-1, keepdims=True)
         mapped = centred @ self.matrix
-        point = mapped[..., : -self.arms]
-        length = (np.vecdot(point, point) + 0.01) ** 0.5
-        family = point[..., : self.extras + _FAMILY_DIRECTIONS]
-        return Tasks(point / length[..., None], family, mapped[..., -self.arms :])
+        place = mapped[..., : -self.arms]
+        length = ((np.vecdot(place, place) + 0.01) ** 0.5)[..., None]
+        # A task far from all seen ones is drawn in, since slopes do not hold out there.
+        family = place[..., : self.extras + _FAMILY_DIRECTIONS] / np.maximum(length, 1)
+        return Tasks(place / length, family, mapped[..., -self.arms :])
 
 
 def fit_space(features: Floats, profiles: Floats) -> Space:
