@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from langgraph_bandit.policies.base import (
 )
 from langgraph_bandit.policies.subsets import fields
 from langgraph_bandit.policies.subsets.ascent import Ascent
-from langgraph_bandit.policies.subsets.context import Skill, cover, member_scores
+from langgraph_bandit.policies.subsets.context import Evidence, Skill, cover, member_evidence
 from langgraph_bandit.policies.subsets.gradients import as_set
 from langgraph_bandit.policies.subsets.simplex import offer
 
@@ -51,7 +50,7 @@ class AutoSubsets(SubsetPolicy):
         trust = self._skill.trust
         if request.prediction is None or trust == 0:
             return offer(self._ascent.logits, request)
-        for_task = cover(request.prediction, request, self._draws)
+        for_task = cover(request.prediction, request, self._draws, self._skill.focus)
         if trust == 1:
             return for_task
         return trust * for_task + (1 - trust) * offer(self._ascent.logits, request)
@@ -85,17 +84,17 @@ class AutoSubsets(SubsetPolicy):
         self._ascent.learn(feedback, weight)
         if np.count_nonzero(feedback.features):
             predicted = self._predicted(feedback)
-            scores = member_scores(feedback, predicted)
-            self._skill.add(feedback, predicted, scores)
-            self._predictor.learn(_by_member(feedback, scores, weight))
+            evidence = member_evidence(feedback, predicted)
+            self._skill.add(feedback, predicted, evidence)
+            self._predictor.learn(_by_member(feedback, evidence, weight))
 
     def _unlearn_set(self, feedback: SubsetFeedback, weight: float = 1.0) -> None:
         self._ascent.unlearn(feedback, weight)
         if np.count_nonzero(feedback.features):
             if feedback.scores is None and feedback.prediction is None:
                 raise NotImplementedError  # How the credit was split is no longer known.
-            scores = member_scores(feedback, self._predicted(feedback))
-            self._predictor.unlearn(_by_member(feedback, scores, weight))
+            evidence = member_evidence(feedback, self._predicted(feedback))
+            self._predictor.unlearn(_by_member(feedback, evidence, weight))
 
     def _predicted(self, feedback: SubsetFeedback) -> Floats:
         if feedback.prediction is not None:
@@ -103,10 +102,12 @@ class AutoSubsets(SubsetPolicy):
         return self._predictor.predict(feedback.features).mean
 
 
-def _by_member(feedback: SubsetFeedback, scores: dict[int, float], weight: float) -> list[Feedback]:
+def _by_member(feedback: SubsetFeedback, evidence: Evidence, weight: float) -> list[Feedback]:
     # A set's reward and its members' scores share the decision's id, and are taken back apart.
     lesson = feedback.id if feedback.scores is None else f"{feedback.id}/members"
+    taught = list(dict.fromkeys(feedback.draws))[:MEMBERS_TAUGHT]
     return [
-        Feedback(lesson, feedback.step, feedback.features, arm, score, weight=weight)
-        for arm, score in islice(scores.items(), MEMBERS_TAUGHT)
+        Feedback(lesson, feedback.step, feedback.features, arm, score, weight=weight * part)
+        for arm, (score, part) in evidence.items()
+        if arm in taught
     ]
