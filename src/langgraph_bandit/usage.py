@@ -58,6 +58,8 @@ class ModelCall(NamedTuple):
         """In USD, by `prices` or else by the list prices of genai-prices."""
         if self.input_tokens is None or self.output_tokens is None or self.model is None:
             return None
+        if self.cache_read_tokens > self.input_tokens:
+            return None
         price = prices.get(self.model) or prices.get(self.requested or "")
         if price is None:
             return self._list_price(self.model)

@@ -40,7 +40,7 @@ def merge_lists(old, new):
         (operator.or_, {"a": 1}, {"b": 2}),
         (operator.or_, {1}, {2}),
         (operator.or_, False, True),
-        (max, 3, 5),
+        (lambda old, new: max(old, new), 3, 5),
         (lambda old, new: new + old, ["a", "b"], ["a"]),
         (lambda old, new: (old + new)[-3:], [1, 2, 3], [4]),
         (lambda old, new: new, [1, 2], [1, 2, 3]),
@@ -175,9 +175,11 @@ def test_output_replaces_the_built_in_rule(make):
 
 
 def test_messages_kept_as_plain_data_stay_plain(make):
-    schema = TypedDict("Plain", {"messages": Annotated[list, operator.add]})
+    class Plain(TypedDict):
+        messages: Annotated[list, operator.add]
+
     reply = {"role": "assistant", "content": "hello"}
-    graph = around(make({"a": lambda _: {"messages": [reply]}}), schema)
+    graph = around(make({"a": lambda _: {"messages": [reply]}}), Plain)
     assert graph.invoke({"messages": [{"role": "user", "content": "hi"}]})["messages"][1] == reply
 
 

@@ -164,11 +164,14 @@ def _ids_in(state: Any, made: Mapping[str, object]) -> tuple[str, ...]:
 
 
 def _scorers(setting: str, given: Scorers) -> dict[str, Scorer]:
+    pairs: list[tuple[str, Scorer]]
     if not isinstance(given, Mapping):
-        given = dict.fromkeys([given] if isinstance(given, str) else given, _read_score)
-    if not all(isinstance(name, str) and callable(fn) for name, fn in given.items()):
+        pairs = [(name, _read_score) for name in ([given] if isinstance(given, str) else given)]
+    else:
+        pairs = list(given.items())
+    if not all(isinstance(name, str) and callable(fn) for name, fn in pairs):
         raise InvalidSettings(f"{setting}= takes names, or a dict from name to a scoring function.")
-    return dict(given)
+    return dict(pairs)
 
 
 def _read_score(result: Any) -> RewardValue:

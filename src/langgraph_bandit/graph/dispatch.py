@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, TypedDict
 
 from langchain_core.runnables import RunnableConfig
@@ -19,15 +20,12 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.constants import START, TAG_HIDDEN
 from langgraph.errors import EmptyChannelError
 from langgraph.graph import StateGraph
-from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command, Send
 
 from langgraph_bandit.graph.agents import Agent, Commands
-from langgraph_bandit.graph.modes import Mode, Step
+from langgraph_bandit.graph.modes import AnyRunnable, Mode, Step
 from langgraph_bandit.graph.position import runtimes
 from langgraph_bandit.graph.visit import Answer, Order, Visit
-
-PrivateGraph = CompiledStateGraph[Any, Any, Any, Any]
 
 _visit: ContextVar[Visit] = ContextVar("visit")
 _serializer = JsonPlusSerializer()
@@ -45,29 +43,45 @@ async def call_directly(visit: Visit) -> None:
         orders = await visit.run(orders[0], visit.position.config["configurable"])
 
 
-async def run_in_graph(visit: Visit, graph: PrivateGraph) -> None:
-    outer = visit.position.config
-    config: RunnableConfig = {
-        **outer,
-        "tags": [TAG_HIDDEN],
-        "recursion_limit": len(visit.wiring.agents) + 2,
-        "max_concurrency": outer.get("max_concurrency") or visit.router.options.draws + 1,
-    }
-    context = copy_context()
-    context.run(_visit.set, visit)
-    checkpoints = await visit.mode.invoke(
-        graph, {"answers": []}, config, context, stream_mode="checkpoints", output_keys="state"
-    )
-    for answer in checkpoints[-1]["values"]["answers"] if checkpoints else ():
-        visit.answers.setdefault(answer["arm"], answer)  # given before a pause
+class PrivateGraph:
+    def __init__(self, name: str, agents: Mapping[str, Agent]) -> None:
+        builder = StateGraph(_PrivateState)
+        for arm, agent in agents.items():
+            node = Step(partial(_run, arm), inside=[agent.runnable])
+            builder.add_node(node_name(arm), node, input_schema=_Orders)
+        builder.add_conditional_edges(START, Step(_begin), list(builder.nodes))
+        self.compiled = builder.compile(name=name)
+        self._triggers = {arm: self.compiled.nodes[node_name(arm)].triggers[0] for arm in agents}
+        # The same graph, entered at the arms: that saves a step and its checkpoint.
+        self._shortcut = self.compiled.copy(
+            {"input_channels": ["orders", *self._triggers.values()]}
+        )
 
+    async def run(self, visit: Visit) -> None:
+        if visit.position.is_first_try:
+            orders = _storable_orders(visit, await visit.begin())
+            given = {"orders": orders, **{self._triggers[arm]: None for arm in orders}}
+            await self._invoke(self._shortcut, visit, given, stream_mode=())
+            return
+        # The graph asks for a decision only if it finds no checkpoint to go on from.
+        checkpoints = await self._invoke(self.compiled, visit, {}, stream_mode="checkpoints")
+        for answer in checkpoints[-1]["values"].get("answers", ()) if checkpoints else ():
+            visit.answers.setdefault(answer["arm"], answer)  # given before a pause
 
-def private_graph(name: str, agents: Mapping[str, Agent]) -> PrivateGraph:
-    builder = StateGraph(_PrivateState)
-    for arm, agent in agents.items():
-        builder.add_node(node_name(arm), Step(_run, inside=[agent.runnable]))
-    builder.add_conditional_edges(START, Step(_begin), list(builder.nodes))
-    return builder.compile(name=name)
+    async def _invoke(self, graph: AnyRunnable, visit: Visit, given: Any, **options: Any) -> Any:
+        outer, draws = visit.position.config, visit.router.options.draws
+        config: RunnableConfig = {
+            **outer,
+            "tags": [TAG_HIDDEN],
+            "recursion_limit": len(self._triggers) + 2,
+        }
+        if draws > 1:  # the default pool has few threads
+            config["max_concurrency"] = outer.get("max_concurrency") or draws + 1
+        context = copy_context()
+        context.run(_visit.set, visit)
+        return await visit.mode.invoke(
+            graph, given, config, context, output_keys="state", **options
+        )
 
 
 class _OuterState(UntrackedValue[Any]):
@@ -79,7 +93,11 @@ class _OuterState(UntrackedValue[Any]):
         raise EmptyChannelError
 
 
-class _PrivateState(TypedDict):
+class _Orders(TypedDict):
+    orders: dict[str, Order]
+
+
+class _PrivateState(_Orders):
     answers: Annotated[list[Answer], operator.add]
     state: Annotated[Any, _OuterState]
 
@@ -89,7 +107,7 @@ async def _begin(mode: Mode, _: Any, config: RunnableConfig) -> list[Send]:
     return _sends(visit, await visit.begin())
 
 
-async def _run(mode: Mode, order: Order, config: RunnableConfig) -> Command[Any]:
+async def _run(arm: str, mode: Mode, state: _Orders, config: RunnableConfig) -> Any:
     visit, configurable = _visit.get(), config["configurable"]
     # A subgraph's writer is mute without `subgraphs=True`, but that of a plain node is not.
     writer = visit.position.runtime.stream_writer
@@ -97,18 +115,23 @@ async def _run(mode: Mode, order: Order, config: RunnableConfig) -> Command[Any]
         key: runtime.override(stream_writer=writer)
         for key, runtime in runtimes(configurable).items()
     }
-    orders = await visit.run(order, configurable)
-    answer = visit.answers.get(order["arm"])
+    orders = await visit.run(state["orders"][arm], configurable)
+    answer = visit.answers.get(arm)
     saved = [{**answer, "commands": _storable(answer["commands"])}] if answer else []
-    return Command(update={"answers": saved}, goto=_sends(visit, orders))
+    return Command(goto=_sends(visit, orders)) if orders else {"answers": saved}
 
 
 def _sends(visit: Visit, orders: list[Order]) -> list[Send]:
+    storable = _storable_orders(visit, orders)
+    return [Send(node_name(arm), {"orders": {arm: order}}) for arm, order in storable.items()]
+
+
+def _storable_orders(visit: Visit, orders: list[Order]) -> dict[str, Order]:
     for order in orders:
         if changes := visit.wiring.agents[order["arm"]].changes:
             order["received"] = changes.remember(visit.fields)
         order["draft"] = _storable(order["draft"])
-    return [Send(node_name(order["arm"]), order) for order in orders]
+    return {order["arm"]: order for order in orders}
 
 
 def _storable(commands: Commands) -> Commands:

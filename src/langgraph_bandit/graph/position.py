@@ -47,6 +47,11 @@ class Position:
         return self.task.node_attempt > 1
 
     @property
+    def is_first_try(self) -> bool:
+        """Whether a subgraph would start afresh here. LangGraph has no public way to tell."""
+        return not self.config["configurable"].get("__pregel_resuming")
+
+    @property
     def is_send(self) -> bool:
         path = self.config.get("metadata", {}).get("langgraph_path") or [None]
         return path[-1] is False  # a node's path ends in its name, a `@task`'s in True
@@ -84,7 +89,7 @@ class Turns:
         self._last = lru_cache(REMEMBERED)(lambda thread: _LastVisit())
 
     def is_new(self, position: Position, state: Any) -> bool:
-        if position.thread_id is None or position.is_send:
+        if position.thread_id is None:
             return False
         last = self._last(hash(position.thread_id))
         messages = messages_of(state)
@@ -96,6 +101,6 @@ class Turns:
         continued = (
             bool(request_id) and request_id == last.request_id and request is not messages[-1]
         )
-        is_new = run is not last.run and not continued
+        is_new = run is not last.run and not continued and not position.is_send
         last.run, last.request_id = run, request_id
         return is_new

@@ -3,22 +3,16 @@
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextvars import copy_context
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, NotRequired, TypedDict, Unpack, cast
+from types import new_class
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
-from langchain_core.messages import AnyMessage
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langgraph.constants import START
-from langgraph.graph import StateGraph, add_messages
+from langgraph.graph import MessagesState, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
 from langgraph_bandit.graph.agents import Effects, as_commands, update_of
-from langgraph_bandit.graph.dispatch import (
-    PrivateGraph,
-    call_directly,
-    node_name,
-    private_graph,
-    run_in_graph,
-)
+from langgraph_bandit.graph.dispatch import PrivateGraph, call_directly, node_name
 from langgraph_bandit.graph.modes import Async, Mode, Sync, run_now
 from langgraph_bandit.graph.position import Position, Turns
 from langgraph_bandit.graph.standalone import one_node_graph
@@ -105,11 +99,10 @@ class Router(LiveRouter, RunnableLambda[Any, Any]):
             compile_options: Passed to `compile`, such as `checkpointer`.
         """
         if state_schema is None:
-            keys = {
-                "messages": Annotated[list[AnyMessage], add_messages],
-                self._wiring.id_key: NotRequired[str],
-            }
-            state_schema = cast(Any, TypedDict)("RouterState", keys)
+            keys = {"__annotations__": {self._wiring.id_key: str}}
+            state_schema = new_class(
+                "RouterState", (MessagesState,), {"total": False}, lambda body: body.update(keys)
+            )
         name = node_name(self.options.name)
         builder = StateGraph(state_schema, context_schema).add_node(name, self)
         return builder.add_edge(START, name).compile(**{"name": name, **compile_options})
@@ -144,7 +137,7 @@ class Router(LiveRouter, RunnableLambda[Any, Any]):
     @cached_property
     def deps(self) -> list[Runnable[Any, Any]]:
         """Where LangGraph looks for a node's subgraph."""
-        return [self._graph] if self._wiring.agents else []
+        return [self._graph.compiled] if self._wiring.agents else []
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.options.name!r}, {list(self.options.names)})"
@@ -159,7 +152,7 @@ class Router(LiveRouter, RunnableLambda[Any, Any]):
 
     @cached_property
     def _graph(self) -> PrivateGraph:
-        return private_graph(self.options.name, self._wiring.agents)
+        return PrivateGraph(self.options.name, self._wiring.agents)
 
     def _visit(self, mode: Mode, position: Position, state: Any) -> Visit:
         return Visit(self._wiring, self._turns, self._trials, mode, position, state)
@@ -171,13 +164,13 @@ class Router(LiveRouter, RunnableLambda[Any, Any]):
             if position.thread_id is None and self.options.draws == 1:
                 await call_directly(visit)
             else:
-                await run_in_graph(visit, self._graph)
+                await self._graph.run(visit)
         finally:
             await visit.release()
         return await visit.finish()
 
     @cached_property
-    def _alone(self) -> PrivateGraph:
+    def _alone(self) -> CompiledStateGraph[Any, Any, Any, Any]:
         async def node(mode: Mode, state: Any, config: RunnableConfig) -> Any:
             result = await mode.invoke(self, state, config, copy_context())
             return update_of(as_commands(result, repr(self)))

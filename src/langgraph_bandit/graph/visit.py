@@ -84,7 +84,7 @@ class Visit:
         self._id = position.decision_id(self.router.options.name)
         self._is_new_turn = turns.is_new(position, state)
         self._decisions: dict[str, Decision] = {}
-        self._resumed: set[str] = set()
+        self._issued: list[Order] = []
         self._waiting: set[tuple[str, str]] = set()
         self._failures: defaultdict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
         self._last_error: BaseException | None = None
@@ -111,7 +111,7 @@ class Visit:
         decision = await self._decision_of(order)
         agent = self.wiring.agents[order["arm"]]
         before = self.fields
-        if decision.id in self._resumed and "received" in order:
+        if self._is_resumed(order) and "received" in order:
             before = Changes.recall(order["received"], before)
         job = Job(
             self.state, before, partial(self.wiring.text, self.state), self.may_be_dropped(order)
@@ -210,7 +210,7 @@ class Visit:
     ) -> list[Order]:
         self._waiting.update((decision.id, arm) for arm in decision.arms)
         await self._announce(decision)
-        return [
+        orders = [
             Order(
                 decision_id=decision.id,
                 kind=decision.kind,
@@ -222,14 +222,19 @@ class Visit:
             )
             for arm in decision.arms
         ]
+        self._issued += orders
+        return orders
 
     async def block(self, fn: Callable[[], T]) -> T:
         return await self.mode.block(self.router, fn)
 
+    def _is_resumed(self, order: Order) -> bool:
+        """Whether the order came from a checkpoint, so that the arm may have worked on it."""
+        return all(order is not issued for issued in self._issued)
+
     async def _decision_of(self, order: Order) -> Decision:
         decision_id = order["decision_id"]
         if decision_id not in self._decisions:
-            self._resumed.add(decision_id)
             # This finds the decision. If the store has lost it, it is logged with the same arm.
             origin: dict[str, Any] = {}
             if order["kind"] in ("failover", "escalation"):
@@ -246,7 +251,8 @@ class Visit:
         if self._decisions.setdefault(decision.id, decision) is decision:
             event = decision_event(self.router.options.name, decision)
             self._context.copy().run(self.position.runtime.stream_writer, event)
-            await self.mode.dispatch(DECISION_EVENT, event, self.position.config)
+            if getattr(self.position.config.get("callbacks"), "handlers", None):
+                await self.mode.dispatch(DECISION_EVENT, event, self.position.config)
 
     def _record(self, order: Order, outcome: Outcome) -> None:
         run = outcome.priced(self.wiring.prices, self.wiring.cost)
@@ -258,7 +264,7 @@ class Visit:
         if next(self._failures[decision_id]) < len(order["arms"]):
             logger.warning("Member %r of %r failed: %s.", order["arm"], name, type(error).__name__)
             return []
-        seen_from_start = decision_id not in self._resumed and not self.position.is_retry
+        seen_from_start = not (self._is_resumed(order) or self.position.is_retry)
         if not (self.may_be_dropped(order) or outcome.is_harmless(seen_from_start)):
             raise error
         tried = [*order["tried"], *order["arms"]]

@@ -1,6 +1,7 @@
 """The settings that only the node has, checked against the router's arms."""
 
 import inspect
+import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict
@@ -14,6 +15,8 @@ from langgraph_bandit.graph.state import task_text
 from langgraph_bandit.runtime import LiveRouter
 from langgraph_bandit.settings import check_name
 from langgraph_bandit.usage import Prices, check_prices
+
+logger = logging.getLogger("langgraph_bandit")
 
 Features = Mapping[str, Any] | Sequence[float]
 
@@ -61,6 +64,7 @@ class Wiring:
         options = router.options
         id_key = check_name("id_key", given.get("id_key", DECISION_KEY))
         agents = {arm.name: Agent(arm) for arm in options.arms if arm.agent is not None}
+        _warn_of_other_stores(router)
         combine = given.get("combine")
         if options.draws == 1 and combine is not None:
             raise InvalidSettings("combine= merges the answers of a subset. Set draws= above 1.")
@@ -105,6 +109,18 @@ def check_droppable(agents: Collection[Agent], where: str) -> None:
             f"In {where} an answer may be dropped, but {risky} may have side effects. If a run "
             "changes nothing outside the graph, say so with Arm(..., side_effects=False)."
         )
+
+
+def _warn_of_other_stores(outer: LiveRouter) -> None:
+    for arm in outer.options.arms:
+        inner = arm.agent
+        if isinstance(inner, LiveRouter):
+            ours, theirs = (str(each.settings.get("store")) for each in (outer, inner))
+            if ours != theirs or ours == ":memory:":
+                logger.warning(
+                    "A reward credits both %r and %r inside it only if they use the same store.",
+                    *(outer.options.name, inner.options.name),
+                )
 
 
 def _nothing(state: Any) -> None:
