@@ -102,9 +102,17 @@ def test_a_prediction_never_sees_its_own_outcome_or_a_later_one():
         assert np.flatnonzero(predict(weak) != predict(changed))[0] > first
 
 
+@pytest.mark.parametrize("audit_rate", [0.1, 0.3, 0.6])
+def test_the_shared_model_does_not_bring_selection_bias_back(audit_rate):
+    arms, everywhere = easy_to_weak(0, 200_000, audit_rate), np.ones(200_000, bool)
+    modelled = pooled_values([Cells.of(arm, everywhere) for arm in arms])
+    assert modelled == pytest.approx([WEAK, 0.949], abs=0.01)
+
+
 def test_a_wrong_model_moves_a_value_by_one_standard_error_at_most():
     result = estimate(always(easy_to_weak(0, 8000, 0.1)[0]))
-    moved = steadied(result, 0.0)
+    assert steadied(result, 0.0).value == pytest.approx(result.value, abs=0.002)
+    moved = steadied(result, result.low)
     assert moved.value == pytest.approx((result.value + result.low) / 2)
     assert (moved.low, moved.high) == (result.low, result.high)
 

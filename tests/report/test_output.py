@@ -28,7 +28,7 @@ def command(*arguments):
 
 
 def test_the_router_the_log_and_the_command_agree(store_url):
-    with two_arms(store_url, audit_rate=1) as router:
+    with two_arms(store_url, audit_rate=1, seed=0) as router:
         teach(router, 80)
         report = router.report()
     with closing(DecisionLog(store_url)) as log:

@@ -4,6 +4,7 @@ An avoided arm's doubly robust estimate rests on a few heavy outcomes. The other
 far predictions can be trusted and how avoided tasks differ, so each arm needs fewer of its own.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -46,7 +47,9 @@ class Cells(NamedTuple):
         cell = np.minimum((column.prediction * _BINS).astype(np.int8), _BINS - 1)
         cell += (column.chance >= FAVOURED) * np.int8(_BINS)
         known = included[column.rows] & ~np.isnan(column.outcome)
-        at, weight = cell[column.rows[known]], column.weight[known].astype(float)
+        rows = column.rows[known]
+        # Weighing by chance is cheap where that is large. Below, the model has to stand in for it.
+        at, weight = cell[rows], column.weight[known] / np.maximum(column.chance[rows], FAVOURED)
         seen, total, squares, rewards = (
             np.bincount(at, values, 2 * _BINS).astype(float)
             for values in (None, weight, weight**2, weight * column.outcome[known])
@@ -73,14 +76,14 @@ def pooled_values(arms: Sequence[Cells]) -> Floats:
 def steadied(estimate: Estimate, modelled: float) -> Estimate:
     """Move a value towards the model's, by one standard error at most. Its interval stays.
 
-    So a wrong model does bounded harm, and ever less as the log grows.
+    The more clearly the log contradicts the model, the less it moves.
     """
     value, low, high = estimate.value, estimate.low, estimate.high
     if value is None or low is None or high is None:
         return estimate
-    reach = max(high - value, value - low) / 2
-    least, most = max(low, value - reach), min(high, value + reach)
-    return replace(estimate, value=min(max(modelled, least), most))
+    margin, gap = max(high - value, value - low, 1e-12), modelled - value
+    moved = value + math.copysign(min(abs(gap), margin / 2, margin**2 / (2 * abs(gap) or 1)), gap)
+    return replace(estimate, value=min(max(moved, low), high))
 
 
 def _fit(cells: Cells, odds: Floats) -> Floats:

@@ -18,6 +18,8 @@ from langgraph_bandit.report.measure import Measure
 from langgraph_bandit.report.records import Advice, ArmReport
 from langgraph_bandit.settings import Share
 
+_CHEAPER = 0.9
+
 
 class _Edge(NamedTuple):
     low: float | None = None
@@ -131,12 +133,11 @@ class _StandIns:
         low, high = (float(np.clip(bound[0] / traffic, -1, 1)) for bound in anytime_bounds(sample))
         if low > 0:
             return _Edge(low, high, "keep")
-        if high >= 0 or self._is_needed(arm):
-            return _Edge(low, high)
         costs = experiment.ledger.expected_costs
         instead = costs[np.where(leads, self._second, self._first)[sample.included]]
-        saves = costs[arm] < np.average(instead, weights=share[sample.included])
-        return _Edge(low, high, "saves cost" if saves else "drop")
+        if costs[arm] < _CHEAPER * np.average(instead, weights=share[sample.included]):
+            return _Edge(low, high, "saves cost")
+        return _Edge(low, high, "drop" if high < 0 and not self._is_needed(arm) else "undecided")
 
     def _is_needed(self, arm: int) -> bool:
         """Whether it is owed a share, or is sometimes the only arm that may run."""

@@ -19,7 +19,6 @@ from langgraph_bandit.report.wording import usd
 PALETTE = ("#4269d0", "#efb118", "#ff725c", "#3ca951", "#a463f2", "#6cc5b0", "#ff8ab7", "#97bbf5")
 PALETTE_REST = "#9498a0"
 
-_DATES = ["%Y", "%b", "%b %d", "%H:%M", "%H:%M", "%S"]
 _INK = "#7a8190"  # readable on the light page and on the dark one
 
 
@@ -60,7 +59,7 @@ class Charts:
             axes.set_ylim(0, 1)
             axes.set_yticks([0, 0.5, 1])
 
-        return self._image(draw, size=(2.3, 1.4), ticks=2)
+        return self._image(draw, size=(2.1, 1.35), ticks=2)
 
     def _line(self, values: Sequence[float | None], money: bool) -> str | None:
         y = np.array(values, dtype=float)
@@ -79,7 +78,7 @@ class Charts:
         return self._image(draw)
 
     def _image(
-        self, draw: Callable[[Axes], None], size: tuple[float, float] = (3.8, 2.4), ticks: int = 4
+        self, draw: Callable[[Axes], None], size: tuple[float, float] = (3.8, 2.4), ticks: int = 3
     ) -> str:
         figure = Figure(size, layout="constrained")
         axes = figure.subplots()
@@ -91,13 +90,12 @@ class Charts:
         axes.set_axisbelow(True)
         axes.tick_params(length=0, labelcolor=_INK, labelsize=10, pad=5)
         if self.dated:
-            locator = dates.AutoDateLocator(minticks=1, maxticks=ticks + 1)
-            axes.xaxis.set_major_locator(locator)
-            axes.xaxis.set_major_formatter(
-                dates.ConciseDateFormatter(locator, formats=_DATES, show_offset=False)
-            )
+            axes.set_xticks(np.linspace(self._x[0], self._x[-1], 2 * ticks + 1)[1::2])
+            days = self._x[-1] - self._x[0]
+            pattern = "%a %H:%M" if days < 4 else "%b %d" if days < 365 else "%b %Y"
+            axes.xaxis.set_major_formatter(dates.DateFormatter(pattern))
         else:
-            axes.xaxis.set_major_locator(ticker.MaxNLocator(ticks, integer=True))
+            axes.xaxis.set_major_locator(ticker.MaxNLocator(ticks + 1, integer=True))
             axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
         image = io.BytesIO()
         # A fixed salt and no date make the same report give the same page.

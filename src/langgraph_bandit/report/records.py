@@ -38,8 +38,8 @@ class ArmReport(Estimate):
         edge_low: How much better it did on its own tasks than the router's next choice would
             have: the lower end of a 95% interval that holds however often you look.
         edge_high: The upper end.
-        advice: `"keep"` once the edge is surely positive, `"drop"` once it is surely negative,
-            `"saves cost"` if it is worse but cheaper than what would replace it.
+        advice: `"keep"` once the edge is surely positive. Otherwise `"saves cost"` if it is
+            cheaper than what would replace it, and else `"drop"` once the edge is surely negative.
     """
 
     name: str
