@@ -16,6 +16,7 @@ from benchmarks.common import Setup, main, markdown_table
 from benchmarks.turns import (
     DESK_TABLES,
     REPLY_INTENTS,
+    SHORT_WORDS,
     TEST_ROWS,
     Turn,
     Utterance,
@@ -31,7 +32,6 @@ from langgraph_bandit.runtime import LiveRouter
 
 ENCODERS = {"default encoder": None, "hashing": "hashing"}
 WARM_UP = 1000
-SHORT = 4
 LEAD_INS = ("thanks, ", "okay great. ", "cool. next: ", "oh and ", "right. on another note, ")
 DIALOGUE_FILES = ("dialogues_013.json", "dialogues_017.json", "dialogues_024.json")
 
@@ -54,8 +54,8 @@ def desk_cases(name: str, pool: Sequence[Utterance]) -> Iterator[Case]:
         yield f"{name}: its own replies (yes, no, repeat, ...)", after_any(replies, pool, rng), True
     changes = after_another_desk([u for u in pool if u.is_request], pool, rng)
     yield f"{name}: a request for another desk", changes, False
-    short = [turn for turn in changes if len(turn.text.split()) <= SHORT]
-    yield f"{name}: those of at most {SHORT} words", short, False
+    short = [turn for turn in changes if turn.is_short]
+    yield f"{name}: those of at most {SHORT_WORDS} words", short, False
     led_in = [Turn(t.opening, rng.choice(LEAD_INS) + t.text) for t in changes[:300]]
     yield f'{name}: one after "thanks," or the like', led_in, False
     unfiltered = after_another_desk(pool[:1000], pool, rng)

@@ -37,14 +37,14 @@ LEAD_INS = (
 PENALTY = 1 / 2000
 RAREST_SIGN = 3
 # A larger scale is a weaker penalty on those weights.
-VECTOR_SCALE, COSINE_SCALE = 2.0, 5.0
+VECTOR_SCALE, COSINE_SCALE = 3.0, 5.0
 
 
 class Kind(NamedTuple):
     turns: Sequence[Turn]
     stays: bool
     share: float
-    """Its part of the loss, however many turns it has."""
+    """Its weight in the loss, however many turns it has."""
 
 
 def kinds(tables: Path) -> list[Kind]:
@@ -58,12 +58,13 @@ def kinds(tables: Path) -> list[Kind]:
     led_in = [Turn(t.opening, lead + t.text) for t, lead in zip(plain, cycle(LEAD_INS))]
     replies = [utterance.text for utterance in pool if utterance.group in REPLY_INTENTS]
     return [
-        Kind(after_any(generic, pool, rng), True, 0.32),
-        Kind(on_topic, True, 0.12),
-        Kind(after_any(replies, pool, rng), True, 0.05),
+        Kind(after_any(generic, pool, rng), True, 0.37),
+        Kind(on_topic, True, 0.14),
+        Kind(after_any(replies, pool, rng), True, 0.06),
         *(Kind(turns, False, 0.17) for turns in changes),
+        Kind([turn for turns in changes for turn in turns if turn.is_short], False, 0.08),
         Kind(written_changes, False, 0.12),
-        Kind(led_in, False, 0.05),
+        Kind(led_in, False, 0.1),
     ]
 
 
@@ -100,7 +101,7 @@ def fit(tables: Path) -> None:
             "signs": {n: w for n, w in zip(names, of_signs.round(2).tolist(), strict=True) if w},
             "vector": (of_vector * VECTOR_SCALE).round(2).tolist(),
             "cosine": round(float(of_cosine.sum() * COSINE_SCALE), 2),
-            "usual_cosine": round(float(shares @ cosines), 2),
+            "usual_cosine": round(float(np.average(cosines, weights=shares)), 2),
         }
 
     rules = {

@@ -11,6 +11,7 @@ from langgraph_bandit.replay.files import read_rows
 
 DATA = Path(__file__).parent / "data"
 DESK_TABLES = ("clinc_desks", "hwu_desks")
+SHORT_WORDS = 4
 TEST_ROWS = 3000
 """A desk table's first rows are kept for measuring; the rule is fitted to the others."""
 
@@ -23,6 +24,10 @@ MIXED_SCENARIO = "general"
 class Turn(NamedTuple):
     opening: str
     text: str
+
+    @property
+    def is_short(self) -> bool:
+        return len(self.text.split()) <= SHORT_WORDS
 
 
 class Utterance(NamedTuple):
