@@ -94,7 +94,7 @@ class RouterStatus:
         backlog: Writes that wait in memory for the store.
         dropped: Writes that were lost because the backlog was full.
         broken: The arms whose circuit breaker is open.
-        infeasible: The constraints that cannot be met, in words.
+        infeasible: The constraints that cannot be met.
     """
 
     store_ok: bool

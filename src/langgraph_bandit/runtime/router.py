@@ -6,6 +6,7 @@ from functools import partial
 from typing import (
     TYPE_CHECKING,
     Any,
+    ClassVar,
     ParamSpec,
     Self,
     TypeAlias,
@@ -40,10 +41,12 @@ Nesting: TypeAlias = tuple["LiveRouter", str]
 class LiveRouter:
     """Decides, logs and learns. Building one does no I/O; the first call opens it."""
 
+    _known_settings: ClassVar[Collection[str]] = RouterSettings.__optional_keys__
+
     def __init__(
         self, name: str, arms: Sequence[Arm] | Mapping[str, Any], **settings: Unpack[RouterSettings]
     ) -> None:
-        check_settings(settings)
+        check_settings(settings, self._known_settings)
         self.judges = as_judges(settings.get("judge"))
         self.options = engine_options(name, arms, settings, self.judges)
         self.settings = settings

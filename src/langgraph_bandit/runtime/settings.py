@@ -1,7 +1,7 @@
 """The keyword settings that every kind of router takes."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import fields
 from datetime import timedelta
 from difflib import get_close_matches
@@ -63,10 +63,9 @@ class RouterSettings(TypedDict, total=False):
     seed: int | None
 
 
-def check_settings(settings: RouterSettings) -> None:
+def check_settings(settings: RouterSettings, known: Collection[str]) -> None:
     """Those that the engine's options do not cover."""
-    known = RouterSettings.__optional_keys__
-    for name in sorted(settings.keys() - known):
+    for name in sorted(settings.keys() - set(known)):
         hint = "".join(f" Did you mean {close}=?" for close in get_close_matches(name, known, 1))
         raise InvalidSettings(f"A router has no setting {name}=.{hint}")
     store, seed, retention = settings.get("store"), settings.get("seed"), settings.get("retention")

@@ -45,7 +45,11 @@ class Upkeep:
         now, router = time.time(), self._setup.router
         infeasible = self._infeasible()
         if infeasible and not self._warned:
-            logger.warning("Router %r goes on, but: %s", router, " ".join(infeasible))
+            logger.warning(
+                "Router %r cannot meet %s, and routes as close as it can.",
+                router,
+                " and ".join(infeasible),
+            )
         self._warned = bool(infeasible)
         if self._setup.silence == "success":
             window = self._setup.reward_window.total_seconds()
