@@ -31,7 +31,10 @@ def billing(problem: Problem) -> Floats:
 
 
 def profiles(problem: Problem) -> Floats:
-    """For each arm, the direction that sets its description and examples apart from the rest."""
+    """For each arm, the direction that sets its description and examples apart from the rest.
+
+    A last row of zeros stands for nobody, who owns the tasks that no arm is good at.
+    """
     summed = problem.descriptions.astype(np.float64)
     for arm, own in enumerate(problem.examples):
         summed[arm] += own.sum(axis=0)
@@ -40,8 +43,7 @@ def profiles(problem: Problem) -> Floats:
     # Scaling undoes an encoder's habit of putting all texts close together. The floor keeps
     # descriptions that really are alike from being told apart.
     spread = np.sqrt(np.square(apart).sum() / max(len(apart) - 1, 1))
-    scaled: Floats = apart / max(spread, 0.4)
-    return scaled
+    return np.pad(apart / max(spread, 0.4), [(0, 1), (0, 0)])
 
 
 def examples(problem: Problem) -> list[Entry]:

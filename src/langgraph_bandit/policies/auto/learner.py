@@ -31,6 +31,7 @@ _REHEARSALS = 2
 _EXAMPLE_ROUNDS = 5
 
 _PRIOR_LOG_ODDS = -1.0
+_PER_BILLING = 3.0
 _LEAD_DISCOUNT = 0.998
 _HANDICAP = 0.002
 
@@ -61,6 +62,8 @@ class Learner:
     def __init__(self, problem: Problem) -> None:
         self._arms = len(problem.arms)
         self._billing = hints.billing(problem)
+        # Arms that are described as strong or cheap are less likely to be specialists.
+        self._prior_log_odds = _PRIOR_LOG_ODDS - _PER_BILLING * float(np.abs(self._billing).mean())
         self._profiles = hints.profiles(problem)
         self.progress = Progress()
         self._changes = Changes.none(self._arms)
@@ -98,7 +101,7 @@ class Learner:
         rows = self.memory.rows[: self.memory.size - self.progress.waiting]
         noise = self._quality.noise
         levels, counts = self._quality.levels(rows, self._changes.weights(rows, self.progress.seen))
-        log_odds = _PRIOR_LOG_ODDS + self.progress.lead / (2 * noise)
+        log_odds = self._prior_log_odds + self.progress.lead / (2 * noise)
         blend = (1 + math.tanh(log_odds / 2)) / 2
         self.model = Model(
             space=self._space,

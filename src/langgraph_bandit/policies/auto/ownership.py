@@ -1,7 +1,8 @@
 """The ownership model, for specialists.
 
-Each task has one owner among the arms, which succeeds more often than the others. So a success
-also counts against the other arms, and a failure in their favour: one reward teaches about all.
+Each task is owned by one arm, which succeeds more often than the others, or by nobody. So a
+success also counts against the other arms, and a failure in their favour: one reward teaches
+about all. Arrays over owners have nobody last.
 
 The owner's chances are a softmax over closeness to the descriptions plus the remembered tasks'
 pulls, each weighted by how like the new task it is. This is kernel logistic regression, trained
@@ -16,11 +17,14 @@ from langgraph_bandit.arrays import Floats
 from langgraph_bandit.policies.auto.memory import Integers, Rows
 from langgraph_bandit.policies.auto.space import Tasks
 
-# The prior variances of the log-odds: local to similar tasks, linear, and of `trust`.
+# The prior variances of the log-odds: local to similar tasks, linear, of `trust` and of nobody's.
 _NEAR = 220.0
 _LINEAR = 15.0
 _TRUST_VARIANCE = 15.0
+_NOBODY_VARIANCE = 5.0
+
 _PRIOR_TRUST = 8.0
+_PRIOR_NOBODY = -0.5
 _MONOPOLY = 4.0
 
 _PRIOR_RATES = np.array([[0.1], [0.9]])
@@ -40,37 +44,42 @@ class Ownership(NamedTuple):
     Attributes:
         points, pulls: Those of the remembered rows that pull at all.
         trust: The weight of closeness to a description. It falls if descriptions mislead.
-        monopoly: A head start on every task, for an arm that has had nearly all the successes.
+        head_starts: Claims to every task: of an arm that has had nearly all the successes, and
+            of nobody, as far as tasks turn out to have no owner.
         rates: Each arm's mean reward on others' tasks (first row) and on its own (second).
     """
 
     points: Floats
     pulls: Floats
     trust: float
-    monopoly: Floats
+    head_starts: Floats
     rates: Floats
 
     @classmethod
     def of(cls, rows: Rows, rates: Floats) -> "Ownership":
         trust = _PRIOR_TRUST + _TRUST_VARIANCE * float(np.vdot(rows.pull, rows.closeness))
         wins = np.bincount(rows.arm, rows.weight * rows.reward, rates.shape[1])
-        monopoly = (_MONOPOLY * (wins / (wins.sum() + 1)) ** 6).astype(np.float32)
+        monopolies = _MONOPOLY * (wins / (wins.sum() + 1)) ** 6
+        nobody = _PRIOR_NOBODY + _NOBODY_VARIANCE * rows.pull[:, -1].sum()
+        head_starts = np.append(monopolies, nobody).astype(np.float32)
         pulling = np.vecdot(rows.pull, rows.pull) > 0
-        return cls(rows.point[pulling], rows.pull[pulling], trust, monopoly, rates)
+        return cls(rows.point[pulling], rows.pull[pulling], trust, head_starts, rates)
 
     def claims(self, tasks: Tasks) -> Floats:
-        """Each arm's log-odds of owning the task."""
+        """Each owner's log-odds for the task."""
         pulled = _likeness(tasks.point, self.points) @ self.pulls
-        return pulled + self.trust * tasks.closeness + self.monopoly
+        return pulled + self.trust * tasks.closeness + self.head_starts
 
     def rewards(self, chances: Floats) -> Floats:
         """Each arm's expected reward, given its chance of being the owner."""
-        expected: Floats = self.rates[0] + (self.rates[1] - self.rates[0]) * chances
+        expected: Floats = self.rates[0] + (self.rates[1] - self.rates[0]) * chances[..., :-1]
         return expected
 
     def variances(self, chances: Floats) -> Floats:
         """How unsure those rewards are, for not knowing the owner."""
-        variances: Floats = (self.rates[1] - self.rates[0]) ** 2 * chances * (1 - chances)
+        variances: Floats = (self.rates[1] - self.rates[0]) ** 2 * (chances * (1 - chances))[
+            ..., :-1
+        ]
         return variances
 
     def train(self, batch: Rows, weights: Floats) -> tuple[Floats, Floats]:
@@ -148,6 +157,7 @@ def _improved_pulls(batch: Rows, claims: Floats, evidence: Floats, weights: Floa
         change = gap / (1 + stiffness * curvature)
         shift = likeness @ change
         shift += _TRUST_VARIANCE * np.vdot(change, batch.closeness) * batch.closeness
+        shift[:, -1] += _NOBODY_VARIANCE * change[:, -1].sum()
         # The steps of similar rows add up, so their sum is sized by Newton's rule again.
         centred = shift - np.vecdot(before, shift)[:, None]
         bend = float(np.vdot(change, shift) + np.vdot(weights * before, np.square(centred)))

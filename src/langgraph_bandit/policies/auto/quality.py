@@ -72,7 +72,7 @@ class Quality(NamedTuple):
 
     def context(self, tasks: Tasks) -> Floats:
         """What the task adds to each arm's level."""
-        return tasks.family @ self.slopes.T + self.closeness * tasks.closeness
+        return tasks.family @ self.slopes.T + self.closeness * tasks.closeness[..., :-1]
 
     def context_variance(self, tasks: Tasks) -> Floats:
         return np.square(tasks.family) @ self.doubts.T

@@ -24,7 +24,8 @@ class Tasks(NamedTuple):
     Attributes:
         point: A vector of nearly unit length, for telling which tasks are alike.
         family: The extra features, then the text's leading coordinates.
-        closeness: How much nearer the text is to each arm's profile than to the others'.
+        closeness: How much nearer the text is to each arm's profile than to the others',
+            and last to nobody's.
     """
 
     point: Floats
@@ -37,13 +38,14 @@ class Space(NamedTuple):
 
     Attributes:
         extras: How many coordinates are extra features. None are, until a task has had some.
+        owners: How many are closeness.
     """
 
     matrix: Floats
     centre: Floats
     text_size: int
     extras: int
-    arms: int
+    owners: int
 
     def locate(self, features: Floats) -> Tasks:
         features = features.astype(np.float32, copy=False)
@@ -53,16 +55,16 @@ class Space(NamedTuple):
             text = np.s_[..., : self.text_size]
             centred[text] *= features[text].any(axis=-1, keepdims=True)
         mapped = centred @ self.matrix
-        place = mapped[..., : -self.arms]
+        place = mapped[..., : -self.owners]
         length = ((np.vecdot(place, place) + 0.01) ** 0.5)[..., None]
         # A task far from all seen ones is drawn in, since slopes do not hold out there.
         family = place[..., : self.extras + _FAMILY_DIRECTIONS] / np.maximum(length, 1)
-        return Tasks(place / length, family, mapped[..., -self.arms :])
+        return Tasks(place / length, family, mapped[..., -self.owners :])
 
 
 def fit_space(features: Floats, profiles: Floats) -> Space:
     """The space of an even sample of `features`, with closeness to each row of `profiles`."""
-    arms, text_size = profiles.shape
+    owners, text_size = profiles.shape
     sample = features[:: -1 - len(features) // _SAMPLE].astype(np.float32)
     texts = sample[sample[:, :text_size].any(axis=1), :text_size]
     centre = np.concatenate([_centre(texts), _centre(sample[:, text_size:])])
@@ -75,7 +77,7 @@ def fit_space(features: Floats, profiles: Floats) -> Space:
     matrix = np.zeros((len(centre), extras + for_text.shape[1]), np.float32)
     matrix[:text_size, extras:] = for_text
     np.fill_diagonal(matrix[text_size:, :extras], _EXTRAS_SCALE)
-    return Space(matrix, centre, text_size, extras, arms)
+    return Space(matrix, centre, text_size, extras, owners)
 
 
 def _centre(rows: Floats) -> Floats:
