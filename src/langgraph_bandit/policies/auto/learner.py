@@ -107,7 +107,7 @@ class Learner:
             space=self._space,
             quality=self._quality,
             levels=levels,
-            level_variances=noise / counts,
+            level_variances=self._quality.noises / counts,
             ownership=Ownership.of(rows, self._rates),
             blend=blend,
             explorer=Explorer.of(rows, counts, noise, blend),
@@ -189,9 +189,7 @@ class Learner:
     def _refit(self) -> None:
         rows, seen = self.memory.rows, self.progress.seen
         weights = self._changes.weights(rows, seen)
-        self._quality = fit_quality(
-            rows, weights, self._billing, self._space.extras, self._quality.variances
-        )
+        self._quality = fit_quality(rows, weights, self._billing, self._space.extras, self._quality)
         rows.context[:] = rows.of_own_arm(self._quality.context(rows.tasks))
         self._rates = fit_rates(rows, weights, self._rates)
         self.progress.next_fit = min(seen * _QUALITY_GROWTH, seen + _LONGEST_BETWEEN_FITS)

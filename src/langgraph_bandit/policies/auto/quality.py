@@ -46,6 +46,8 @@ _PRIORS = {
 _PRIOR_MEANS, _PRIOR_VARIANCES, _CONFIDENCE = np.array([_PRIORS[kind] for kind in _Kind]).T
 _LEADING = np.array([_Kind.BILLING, _Kind.CLOSENESS, _Kind.OVERALL])
 _OWN = slice(2, -1)
+# How many of its own rewards the noise of all arms is worth to one arm's.
+_POOLED_NOISE = 15
 _ROUNDS = 2
 
 
@@ -54,6 +56,7 @@ class Quality(NamedTuple):
 
     Attributes:
         variances: For each kind of coefficient, and for the noise.
+        noises: The variance of each arm's rewards around the model.
         expected: Each arm's level before its own rewards are counted.
         closeness: The reward gained for each unit of closeness to a description.
         slopes: Difficulty plus skill, with a row for each arm.
@@ -61,6 +64,7 @@ class Quality(NamedTuple):
     """
 
     variances: Floats
+    noises: Floats
     expected: Floats
     closeness: float
     slopes: Floats
@@ -80,7 +84,7 @@ class Quality(NamedTuple):
     def levels(self, rows: Rows, weights: Floats) -> tuple[Floats, Floats]:
         """Each arm's reward on an average task, and how many rewards that estimate is worth."""
         arms = len(self.expected)
-        prior_count = self.noise / self.variances[_Kind.LEVEL]
+        prior_count = self.noises / self.variances[_Kind.LEVEL]
         counts = np.bincount(rows.arm, weights, arms) + prior_count
         totals = np.bincount(rows.arm, weights * (rows.reward - rows.context), arms)
         return (totals + prior_count * self.expected) / counts, counts
@@ -101,9 +105,11 @@ class _Posterior(NamedTuple):
 
 
 def fit_quality(
-    rows: Rows, weights: Floats, billing: Floats, extras: int, variances: Floats = _PRIOR_VARIANCES
+    rows: Rows, weights: Floats, billing: Floats, extras: int, previous: Quality | None = None
 ) -> Quality:
-    """Alternate between the coefficients and their variances, starting from `variances`."""
+    """Alternate between the coefficients and their variances, starting from the previous fit's."""
+    variances = previous.variances if previous else _PRIOR_VARIANCES
+    noises = previous.noises if previous else np.full(len(billing), variances[_Kind.NOISE])
     used = np.flatnonzero(rows.family.any(axis=0))
     is_text = used >= extras
     difficulties = np.where(is_text, _Kind.DIFFICULTY, _Kind.EXTRA_DIFFICULTY)
@@ -111,14 +117,16 @@ def fit_quality(
     kinds = _Kinds(np.append(_LEADING, difficulties), np.append(_Kind.LEVEL, skills))
     moments = _moments(rows, weights, billing, used)
     for _ in range(_ROUNDS):
-        posterior = _solve(moments, kinds, variances)
-        variances = _reestimate(posterior, moments, kinds, variances)
+        posterior = _solve(moments / noises[:, None, None], kinds, variances)
+        variances, noises = _reestimate(posterior, moments, kinds, variances)
 
     per_billing, per_closeness, overall = posterior.shared[:3] + _PRIOR_MEANS[_LEADING]
     slopes, doubts = np.zeros((2, len(billing), rows.family.shape[1]), np.float32)
     slopes[:, used] = posterior.shared[3:] + posterior.own[:, 1:]
     doubts[:, used] = posterior.own_variances[:, 1:]
-    return Quality(variances, overall + per_billing * billing, float(per_closeness), slopes, doubts)
+    return Quality(
+        variances, noises, overall + per_billing * billing, float(per_closeness), slopes, doubts
+    )
 
 
 def _moments(rows: Rows, weights: Floats, billing: Floats, used: Integers) -> Floats:
@@ -134,9 +142,8 @@ def _moments(rows: Rows, weights: Floats, billing: Floats, used: Integers) -> Fl
     return np.stack([own.T @ own for own in by_arm])
 
 
-def _solve(moments: Floats, kinds: _Kinds, variances: Floats) -> _Posterior:
+def _solve(precision: Floats, kinds: _Kinds, variances: Floats) -> _Posterior:
     """Eliminate each arm's own coefficients first, so the cost is linear in the number of arms."""
-    precision = moments / variances[_Kind.NOISE]
     own_covariance = np.linalg.inv(precision[:, _OWN, _OWN] + np.diag(1 / variances[kinds.own]))
     coupling = own_covariance @ precision[:, _OWN]
     reduced = (precision - precision[:, :, _OWN] @ coupling).sum(axis=0)
@@ -152,7 +159,9 @@ def _solve(moments: Floats, kinds: _Kinds, variances: Floats) -> _Posterior:
     )
 
 
-def _reestimate(posterior: _Posterior, moments: Floats, kinds: _Kinds, variances: Floats) -> Floats:
+def _reestimate(
+    posterior: _Posterior, moments: Floats, kinds: _Kinds, variances: Floats
+) -> tuple[Floats, Floats]:
     """MacKay's update: squared coefficients over the number of them that the data determine."""
     every_kind = np.append(kinds.shared, [kinds.own] * len(moments))
     means = np.append(posterior.shared, posterior.own)
@@ -162,8 +171,11 @@ def _reestimate(posterior: _Posterior, moments: Floats, kinds: _Kinds, variances
 
     to_error = np.tile(np.append(posterior.shared, -1), (len(moments), 1))
     to_error[:, _OWN] += posterior.own
-    squares[_Kind.NOISE] = np.einsum("ai,aij,aj->", to_error, moments, to_error)
-    total_weight = moments[:, _Kind.OVERALL, _Kind.OVERALL].sum()
-    determined[_Kind.NOISE] = max(total_weight - determined.sum(), 0)
-    estimates: Floats = (squares + _CONFIDENCE * _PRIOR_VARIANCES) / (determined + _CONFIDENCE)
-    return estimates
+    errors = np.einsum("ai,aij,aj->a", to_error, moments, to_error)
+    spent = (1 - posterior.own_variances / variances[kinds.own]).sum(axis=1)
+    freedom = np.maximum(moments[:, _Kind.OVERALL, _Kind.OVERALL] - spent, 0)
+    squares[_Kind.NOISE], determined[_Kind.NOISE] = errors.sum(), freedom.sum()
+    estimates = (squares + _CONFIDENCE * _PRIOR_VARIANCES) / (determined + _CONFIDENCE)
+    # With one noise for all, an erratic arm's noise would pass for skill at some tasks.
+    noises = (errors + _POOLED_NOISE * estimates[_Kind.NOISE]) / (freedom + _POOLED_NOISE)
+    return estimates, noises
