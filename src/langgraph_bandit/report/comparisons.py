@@ -140,8 +140,9 @@ class Comparisons:
     def _baseline_barred(self) -> Mask:
         """Decisions whose baseline picked an arm that could not run, so that the router served."""
         decisions = self._decisions
-        eligible: Mask = decisions.eligible[decisions.baseline, np.arange(decisions.count)]
-        return (decisions.baseline != NO_ARM) & ~eligible & (decisions.rollout == 1)
+        eligible = decisions.eligible[decisions.baseline, np.arange(decisions.count)]
+        barred: Mask = (decisions.baseline != NO_ARM) & ~eligible & (decisions.rollout == 1)
+        return barred
 
     def _router_side(self, of: Measure) -> Terms:
         return [(1.0, of.served(self._by_router, self._decisions.rollout))]

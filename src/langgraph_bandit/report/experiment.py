@@ -40,8 +40,9 @@ class Experiment:
         current = decisions.under(
             [name in s.index and s.versions[s.index[name]] == version for s in decisions.setups]
         )
-        eligible: Mask = decisions.eligible[arm] | (self.served_chance(arm) > 0)
-        return self.usable & current & eligible
+        eligible = decisions.eligible[arm] | (self.served_chance(arm) > 0)
+        available: Mask = self.usable & current & eligible
+        return available
 
     def explored(self) -> Mask:
         """Decisions whose settings gave every arm a chance, unlike a spell of pure shadow mode."""

@@ -73,7 +73,8 @@ class Ledger:
 
     @cached_property
     def pending(self) -> Mask:
-        return ~(self.rewards.complete | self.passed_over | self.overdue)
+        settled: Mask = self.rewards.complete | self.passed_over | self.overdue
+        return ~settled
 
     @cached_property
     def cost(self) -> Floats:
