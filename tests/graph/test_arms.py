@@ -10,6 +10,7 @@ from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import RunnableConfig, RunnableLambda
 from langgraph.channels import UntrackedValue
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_config
 from langgraph.graph import START, StateGraph, add_messages
 from langgraph.runtime import Runtime, get_runtime
@@ -154,6 +155,16 @@ def test_a_value_that_no_checkpoint_can_hold_passes_through(run, saving, make):
     assert run(graph, ask(), config)["socket"] is returned
 
 
+def test_an_untracked_value_stays_out_of_the_checkpoints(thread, make):
+    class Private(Chat):
+        token: Annotated[str, UntrackedValue]
+
+    saver = InMemorySaver()
+    graph = around(make({"a": lambda _: {"token": "s3cret"}}), Private, checkpointer=saver)
+    assert graph.invoke(ask(), thread)["token"] == "s3cret"
+    assert "s3cret" not in str(list(saver.list(None)))
+
+
 def test_names_that_langgraph_reserves_are_fine(run, thread, make):
     names = ["openai:gpt-5", "a|b", "__start__", "answers", "7"]
     router = make(
@@ -172,7 +183,7 @@ def test_names_that_langgraph_reserves_are_fine(run, thread, make):
         ({"a": says("x")}, {"eligible": answers_later}, "not async"),
         ({"a": says("x")}, {"id_key": ""}, "id_key"),
         ({"a": says("x")}, {"prices": {"m": 3}}, "prices= maps"),
-        ({"a": says("x")}, {"elegible": None}, "no setting elegible="),
+        ({"a": says("x")}, {"elegible": None}, "Did you mean eligible="),
     ],
 )
 def test_bad_settings_are_refused_when_built(arms, settings, message, make):

@@ -5,6 +5,7 @@ from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
+from benchmarks.cascade import PER_USD, always, served, tasks
 from langgraph_bandit import Arm, Cap, CapExceeded, InvalidSettings, Payoff, ask_person, cascade
 from langgraph_bandit.testing import StubChatModel, StubJudge, stub_agent
 from tests.graph.graphs import IN_ORDER, InOrder, around, ask, raises, says, texts
@@ -106,14 +107,27 @@ def test_by_default_it_learns_to_defer_from_what_the_cheap_answer_shows(sign, ma
         return {"right": str(state["easy"]), "messages": [AIMessage(text)]}
 
     arms = Arm("cheap", cheap, side_effects=False), lambda _: {"right": "True", "deferred": True}
-    node = make(*arms, using=cascade, cost=cost, payoff=Payoff(per_usd=0.01), store=":memory:")
+    node = make(
+        *arms,
+        using=cascade,
+        cost=cost,
+        payoff=Payoff(per_usd=0.01),
+        store=":memory:",
+        audit_rate=0.2,
+    )
     sensible = []
-    for easy in [True, False] * 100:
+    for easy in [True, False] * 75:
         update = node.invoke({"task": "a task", "easy": easy})
         node.reward(update["decision_id"], update["right"] == "True", source="tests")
         node.flush()
         sensible.append(("deferred" in update) != easy)
-    assert sum(sensible[-50:]) >= 45
+    assert sum(sensible[-50:]) >= 38  # the audit alone misroutes 5
+
+
+def test_it_beats_always_deferring_on_the_benchmarks_problem():
+    stream = tasks(seed=0, count=500)
+    ours, strong = served("cascade", "auto", stream, seed=0), always("strong", stream, seed=0)
+    assert ours[0] - PER_USD * ours[1] > strong[0] - PER_USD * strong[1] + 0.03
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,36 @@ def test_a_compiled_arm_changes_the_state_as_its_node_would(reducer, before, wri
     assert routed.invoke({"value": before}) == around(node, schema).invoke({"value": before})
 
 
+@pytest.mark.parametrize(
+    ("outer", "inner", "written"),
+    [
+        (None, operator.add, ["arm"]),
+        (operator.add, None, ["arm"]),
+        (operator.add, None, ["pre", "arm"]),
+    ],
+)
+@pytest.mark.parametrize("nested", [False, True])
+def test_the_graph_and_the_arm_may_have_different_reducers(
+    outer, inner, written, nested, saving, make
+):
+    options, config = saving
+    router = make({"a": around(lambda _: {"value": written}, keyed(inner))})
+    graph = around(
+        make({"team": router}, name="top") if nested else router, keyed(outer), **options
+    )
+    assert graph.invoke({"value": ["pre"]}, config) == {"value": ["pre", "arm"]}
+
+
+@pytest.mark.parametrize("kind", [list, Annotated[list, operator.add]])
+def test_an_agent_keeps_the_history_in_a_state_without_add_messages(kind, saving, make):
+    class Plain(TypedDict):
+        messages: kind
+
+    options, config = saving
+    graph = around(make({"a": stub_agent("hello")}), Plain, **options)
+    assert texts(graph.invoke({"messages": [HumanMessage("hi")]}, config)) == ["hi", "hello"]
+
+
 def test_a_subgraph_wired_in_directly_repeats_what_the_router_does_not(run, saving, make):
     options, config = saving
     arm = around(lambda _: {"log": ["arm"]})

@@ -13,7 +13,7 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import InjectedToolCallId
 from langgraph.cache.memory import InMemoryCache
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.errors import GraphDrained, GraphRecursionError
+from langgraph.errors import GraphDrained, GraphRecursionError, NodeTimeoutError
 from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.runtime import RunControl
@@ -368,6 +368,52 @@ def test_the_arms_show_in_xray(make):
     graph = around(make({"billing": stub_agent(tools=[transfer]), "tech": says("x")}))
     nodes = set(graph.get_graph(xray=True).nodes)
     assert {"specialist:billing:model", "specialist:billing:tools", "specialist:tech"} <= nodes
+
+
+def test_a_wrapped_router_hides_its_arms_but_still_resumes(thread, make):
+    router = make(approvers(), **UNIFORM).with_config(tags=["wrapped"])
+    graph = around(router, checkpointer=InMemorySaver())
+    asked = graph.invoke(ask(), thread)["__interrupt__"][0].value
+    assert texts(graph.invoke(Command(resume="yes"), thread))[-1] == f"{asked}:yes"
+    assert "specialist" in graph.get_graph(xray=True).nodes
+
+
+def test_a_paused_arms_own_state_can_be_edited(thread, make, logged):
+    router = make(
+        {"a": around(lambda s: {"log": ["saw " + s["log"][-1]]}, interrupt_before=["specialist"])}
+    )
+    graph = around(router, checkpointer=InMemorySaver())
+    graph.invoke({"log": ["pre"]}, thread)
+    (arm,) = graph.get_state(thread, subgraphs=True).tasks[0].state.tasks
+    graph.update_state(arm.state.config, {"log": ["edit"]})
+    assert graph.invoke(None, thread)["log"] == ["pre", "edit", "saw edit"]
+    assert len(logged(router)) == 1
+
+
+@pytest.mark.parametrize("durability", ["sync", "exit"])
+def test_a_resume_works_at_any_durability(durability, run, thread, make):
+    graph = around(make(approvers(), **UNIFORM), checkpointer=InMemorySaver())
+    asked = run(graph, ask(), thread, durability=durability)["__interrupt__"][0].value
+    result = run(graph, Command(resume="yes"), thread, durability=durability)
+    assert texts(result)[-1] == f"{asked}:yes"
+
+
+async def test_the_nodes_own_timeout_is_not_the_arms_failure(make, logged):
+    router = make({"a": stub_agent(delay=600)})
+    await router.achoose("opens the store")
+    with pytest.raises(NodeTimeoutError):
+        await around(router, node_options={"timeout": 0.2}).ainvoke(ask())
+    assert {each.error for each in logged(router)} == {None}
+
+
+async def test_a_timeout_of_a_node_inside_the_arm_is(make, logged):
+    async def hangs(state):
+        await asyncio.Event().wait()
+
+    router = make({"a": around(hangs, node_options={"timeout": 0.01})})
+    with pytest.raises(NodeTimeoutError):
+        await around(router).ainvoke(ask())
+    assert [each.error for each in logged(router)] == ["NodeTimeoutError"]
 
 
 def test_get_state_shows_the_paused_arm(thread, make):

@@ -1,5 +1,6 @@
 """Another arm takes over only where that can do no harm."""
 
+import queue
 import threading
 
 import pytest
@@ -183,12 +184,10 @@ def test_an_agent_that_wakes_after_its_timeout_runs_no_tool(refund, saving, make
 
     slow = Arm("slow", create_agent(StubChatModel(late), [refund]), timeout=0.05)
     router = make([slow, Arm("backup", stub_agent(tools=[refund]))], **IN_ORDER)
-    abandoned = []
+    abandoned = queue.Queue()
     slow_run = slow.agent.invoke
-    slow.agent.invoke = lambda *args: (
-        abandoned.append(threading.current_thread()) or slow_run(*args)
-    )
+    slow.agent.invoke = lambda *args: abandoned.put(threading.current_thread()) or slow_run(*args)
     around(router, **options).invoke(ask(), config)
     taken_over.set()
-    abandoned[0].join()
+    abandoned.get().join()
     assert refund.count == 1

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
@@ -43,6 +43,19 @@ class Effects(IntEnum):
     UNKNOWN = 2
 
 
+class Job(NamedTuple):
+    """What an arm is to work on."""
+
+    state: Any
+    before: Mapping[str, Any]
+    """The state by key, as the arm first received it."""
+    text: Callable[[], str | None]
+    on_the_side: bool
+    """Other arms work on the same state, and this one's answer may be dropped."""
+    channels: Mapping[str, object] = {}
+    """Those of the graph that gets the update."""
+
+
 class Agent:
     """An `Arm` that has an agent, ready to be run."""
 
@@ -63,21 +76,22 @@ class Agent:
         self.changes = Changes(self._first) if is_graph else None
         self.effects = _effects(arm, self.runnable)
 
-    def input(self, state: Any, text: Callable[[], str | None], shared: bool) -> Any:
-        """What the agent is called with. `shared` says that other arms run on the same state."""
+    def input(self, job: Job) -> Any:
+        """What the agent is called with."""
+        state = job.state
         if _is_chat_model(self._first):
-            return messages_of(state) or text() or ""
+            return messages_of(state) or job.text() or ""
         if self.changes or isinstance(self._first, BasePromptTemplate):
             return copied(dict(fields_of(state)))
-        return own_copy(state) if shared else state
+        return own_copy(state) if job.on_the_side else state
 
-    def answer(self, state: Any, before: Mapping[str, Any], result: Any) -> Commands:
+    def answer(self, job: Job, result: Any) -> Commands:
         """The state update that the agent's result stands for."""
         if self.arm.output:
-            result = self.arm.output(state, result)
+            result = self.arm.output(job.state, result)
         elif self.changes and isinstance(result, Mapping):
-            result = self.changes.between(before, result)
-        elif isinstance(result, str) and "messages" in before:
+            result = self.changes.between(job.before, result, job.channels)
+        elif isinstance(result, str) and "messages" in job.before:
             result = AIMessage(result)
         return as_commands(result, f"Arm {self.arm.name!r}")
 

@@ -14,12 +14,14 @@ from langgraph.types import Command
 
 from langgraph_bandit.errors import InvalidInput
 from langgraph_bandit.events import Status
-from langgraph_bandit.graph.agents import Agent, Commands, Effects, as_commands, update_of
+from langgraph_bandit.graph.agents import Agent, Commands, Effects, Job, as_commands, update_of
 from langgraph_bandit.graph.modes import Mode, Overdue
 from langgraph_bandit.graph.watcher import Watcher
 from langgraph_bandit.runtime import Run
 from langgraph_bandit.settings import check_number
 from langgraph_bandit.usage import ModelCall, Prices
+
+__all__ = ["ArmRun", "CostFunction", "Job", "Outcome", "attempt"]
 
 logger = logging.getLogger("langgraph_bandit")
 
@@ -87,17 +89,6 @@ class Outcome:
         )
 
 
-class Job(NamedTuple):
-    """What an arm is to work on."""
-
-    state: Any
-    before: Mapping[str, Any]
-    """The state by key, as the arm first received it."""
-    text: Callable[[], str | None]
-    on_the_side: bool
-    """Other arms work on the same state, and this one's answer may be dropped."""
-
-
 async def attempt(
     mode: Mode, agent: Agent, job: Job, config: RunnableConfig, context: Context
 ) -> Outcome:
@@ -111,9 +102,8 @@ async def attempt(
     error: BaseException | None = None
     start = time.perf_counter()
     try:
-        given = agent.input(job.state, job.text, shared=job.on_the_side)
-        result = await mode.invoke(agent.runnable, given, config, context, arm.timeout)
-        answer = agent.answer(job.state, job.before, result)
+        result = await mode.invoke(agent.runnable, agent.input(job), config, context, arm.timeout)
+        answer = agent.answer(job, result)
     except ParentCommand as handoff:
         answer = as_commands(_from_router(handoff.args[0], config), f"Arm {arm.name!r}")
     except Overdue:

@@ -1,6 +1,6 @@
 """Turns the full state that a compiled graph returns into an update with only its changes.
 
-A reducer cannot be inverted in general. So likely updates are tried on the graph's own channel,
+A reducer cannot be inverted in general. So likely updates are tried on a copy of the channel,
 and the first that reproduces its result is taken.
 """
 
@@ -35,13 +35,16 @@ class Changes:
             key: channel for key, channel in accepted.items() if isinstance(channel, BaseChannel)
         }
 
-    def between(self, before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, Any]:
+    def between(
+        self, before: Mapping[str, Any], after: Mapping[str, Any], outer: Mapping[str, object]
+    ) -> dict[str, Any]:
+        """`outer` has the channels of the graph that is updated, as far as they are known."""
         update = {}
         for key, value in after.items():
             if key not in before or key not in self._channels:
                 update[key] = value
             elif not _same(before[key], value):
-                update[key] = _update(self._channels[key], before[key], value)
+                update[key] = _update(self._channels[key], outer.get(key), before[key], value)
         return update
 
     def remember(self, fields: Mapping[str, Any]) -> Received:
@@ -64,12 +67,29 @@ class Changes:
         return before
 
 
-def _update(channel: Channel, before: Any, after: Any) -> Any:
+def _update(own: Channel, outer: object, before: Any, after: Any) -> Any:
+    channel = outer if isinstance(outer, BaseChannel) else own
     if isinstance(channel, LastValue):
         return after
-    if _are_messages(after):
-        return _message_update(channel, _with_ids(as_messages(before), after), after)
-    for candidate in (*_differences(before, after), after):
+    if isinstance(own, LastValue):
+        # The arm wrote either a whole list or only what the outer reducer is to add.
+        extends = isinstance(after, list) and isinstance(before, list)
+        return after[len(before) :] if extends and _same(after[: len(before)], before) else after
+    if _are_messages(after) or (_same(after, []) and _are_messages(before)):
+        before = _with_ids(as_messages(before), after)
+        if after[: len(before)] == before:
+            return after[len(before) :]
+        earlier = {message.id: message for message in before}
+        written = [message for message in after if earlier.get(message.id) != message]
+        kept = {message.id for message in after}
+        removed = [RemoveMessage(id=id) for id in earlier if id and id not in kept]
+        if not removed:
+            return written
+        # Only a rewrite can put new messages before kept ones, as a summary needs.
+        candidates = [written, removed + written, [RemoveMessage(id=REMOVE_ALL_MESSAGES), *after]]
+    else:
+        candidates = [*_differences(before, after), after]
+    for candidate in candidates:
         if _reproduces(channel, before, candidate, after):
             return candidate
     return Overwrite(after) if isinstance(channel, BinaryOperatorAggregate) else after
@@ -91,23 +111,6 @@ def _differences(before: Any, after: Any) -> Iterator[Any]:
                 key: next(_differences(before[key], value), value) if key in before else value
                 for key, value in changed.items()
             }
-
-
-def _message_update(
-    channel: Channel, before: list[BaseMessage], after: list[BaseMessage]
-) -> list[BaseMessage]:
-    if after[: len(before)] == before:
-        return after[len(before) :]
-    earlier = {message.id: message for message in before}
-    written = [message for message in after if earlier.get(message.id) != message]
-    kept = {message.id for message in after}
-    removed = [RemoveMessage(id=id) for id in earlier if id and id not in kept]
-    if not removed or _reproduces(channel, before, written, after):
-        return written
-    if _reproduces(channel, before, [*removed, *written], after):
-        return [*removed, *written]
-    # New messages stand before kept ones, as a summary does. Only a rewrite keeps that order.
-    return [RemoveMessage(id=REMOVE_ALL_MESSAGES), *after]
 
 
 def _with_ids(before: list[BaseMessage], after: list[BaseMessage]) -> list[BaseMessage]:

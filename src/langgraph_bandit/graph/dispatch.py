@@ -24,8 +24,9 @@ from langgraph.types import Command, Send
 
 from langgraph_bandit.graph.agents import Agent, Commands
 from langgraph_bandit.graph.modes import AnyRunnable, Mode, Step
-from langgraph_bandit.graph.position import runtimes
-from langgraph_bandit.graph.visit import Answer, Order, Visit
+from langgraph_bandit.graph.orders import Answer, Order
+from langgraph_bandit.graph.position import READER_KEY, runtimes
+from langgraph_bandit.graph.visit import Visit
 
 _visit: ContextVar[Visit] = ContextVar("visit")
 _serializer = JsonPlusSerializer()
@@ -115,9 +116,10 @@ async def _run(arm: str, mode: Mode, state: _Orders, config: RunnableConfig) -> 
         key: runtime.override(stream_writer=writer)
         for key, runtime in runtimes(configurable).items()
     }
+    configurable[READER_KEY] = visit.position.config["configurable"].get(READER_KEY)
     orders = await visit.run(state["orders"][arm], configurable)
     answer = visit.answers.get(arm)
-    saved = [{**answer, "commands": _storable(answer["commands"])}] if answer else []
+    saved = [{**answer, "commands": _storable(visit, answer["commands"])}] if answer else []
     return Command(goto=_sends(visit, orders)) if orders else {"answers": saved}
 
 
@@ -130,14 +132,16 @@ def _storable_orders(visit: Visit, orders: list[Order]) -> dict[str, Order]:
     for order in orders:
         if changes := visit.wiring.agents[order["arm"]].changes:
             order["received"] = changes.remember(visit.fields)
-        order["draft"] = _storable(order["draft"])
+        order["draft"] = _storable(visit, order["draft"])
     return {order["arm"]: order for order in orders}
 
 
-def _storable(commands: Commands) -> Commands:
-    """Without the values that no checkpoint can hold. Their keys must be `UntrackedValue`s."""
+def _storable(visit: Visit, commands: Commands) -> Commands:
+    """Without the values that the outer graph keeps out of checkpoints, or that none can hold."""
 
     def can_store(key: str, value: Any) -> bool:
+        if isinstance(visit.position.channels.get(key), UntrackedValue):
+            return False
         with suppress(TypeError):
             return key == "messages" or bool(_serializer.dumps_typed(value))
         return False

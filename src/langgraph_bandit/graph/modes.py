@@ -72,7 +72,7 @@ class Sync(Mode):
         if isinstance(runnable, RunnableLambda) and not hasattr(runnable, "func"):
             awaited = Async().invoke(runnable, input, config, context, timeout, **options)
             return on_loop(awaited).result()
-        run = _with_ambient(config, context).run
+        run = with_ambient(config, context).run
         if timeout is None:
             return run(runnable.invoke, input, config, **options)
         future = in_thread(lambda: run(runnable.invoke, input, config, **options))
@@ -103,7 +103,7 @@ class Async(Mode):
         call = runnable.ainvoke(input, config, **options)
         try:
             async with asyncio.timeout(timeout) as limit:
-                return await asyncio.create_task(call, context=_with_ambient(config, context))
+                return await asyncio.create_task(call, context=with_ambient(config, context))
         except TimeoutError:
             if limit.expired():
                 raise Overdue from None
@@ -146,7 +146,7 @@ class Step(RunnableLambda[Any, Any]):
         return await self._run(Async(), input, config or {})
 
 
-def _with_ambient(config: RunnableConfig, context: Context) -> Context:
+def with_ambient(config: RunnableConfig, context: Context) -> Context:
     context = context.copy()
     context.run(var_child_runnable_config.set, config)
     return context

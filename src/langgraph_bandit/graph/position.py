@@ -17,6 +17,8 @@ from langgraph_bandit.graph.state import last_request, messages_of
 REMEMBERED = 16_384
 """Node calls, and threads, whose last use of a router is kept in mind."""
 
+READER_KEY = "__pregel_read"
+
 _counting = threading.Lock()
 
 
@@ -50,6 +52,12 @@ class Position:
     def is_first_try(self) -> bool:
         """Whether a subgraph would start afresh here. LangGraph has no public way to tell."""
         return not self.config["configurable"].get("__pregel_resuming")
+
+    @property
+    def channels(self) -> Mapping[str, object]:
+        """The graph's channels by key, which only its private reader holds. Empty if not found."""
+        held = getattr(self.config["configurable"].get(READER_KEY), "args", ())
+        return next((each for each in held if isinstance(each, Mapping)), {})
 
     @property
     def is_send(self) -> bool:

@@ -41,6 +41,8 @@ class Router(LiveRouter, RunnableLambda[Any, Any]):
         settings: See `RouterSettings` and `NodeSettings`.
     """
 
+    _known_settings = Settings.__optional_keys__
+
     def __init__(
         self, name: str, arms: Sequence[Arm] | Mapping[str, Any], **settings: Unpack[Settings]
     ) -> None:

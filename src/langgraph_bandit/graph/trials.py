@@ -9,8 +9,8 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig
 
 from langgraph_bandit.events import WHOLE
-from langgraph_bandit.graph.agents import update_of
-from langgraph_bandit.graph.attempt import Job, attempt
+from langgraph_bandit.graph.agents import Job, update_of
+from langgraph_bandit.graph.attempt import attempt
 from langgraph_bandit.graph.modes import Async, Mode, run_now
 from langgraph_bandit.graph.position import Position
 from langgraph_bandit.graph.stamps import trace_metadata

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
-from typing import Any, NotRequired, TypedDict, TypeVar
+from typing import Any, TypeVar
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.errors import ParentCommand
@@ -15,10 +15,11 @@ from langgraph.types import Command
 
 from langgraph_bandit.errors import BanditError, NoEligibleArm
 from langgraph_bandit.events import WHOLE
-from langgraph_bandit.graph.agents import Commands, as_commands, update_of
-from langgraph_bandit.graph.attempt import Job, Outcome, attempt
-from langgraph_bandit.graph.changes import Changes, Received
-from langgraph_bandit.graph.modes import Mode
+from langgraph_bandit.graph.agents import Commands, Job, as_commands, update_of
+from langgraph_bandit.graph.attempt import Outcome, attempt
+from langgraph_bandit.graph.changes import Changes
+from langgraph_bandit.graph.modes import Mode, with_ambient
+from langgraph_bandit.graph.orders import Answer, Order, orders_of
 from langgraph_bandit.graph.panels import Panel
 from langgraph_bandit.graph.position import Position, Turns
 from langgraph_bandit.graph.stamps import (
@@ -32,7 +33,7 @@ from langgraph_bandit.graph.stamps import (
 from langgraph_bandit.graph.state import fields_of
 from langgraph_bandit.graph.trials import Trials
 from langgraph_bandit.graph.wiring import Features, Wiring
-from langgraph_bandit.records import Decision, Kind
+from langgraph_bandit.records import Decision
 from langgraph_bandit.runtime import Run
 
 logger = logging.getLogger("langgraph_bandit")
@@ -41,28 +42,6 @@ T = TypeVar("T")
 
 OUTER_DECISION = "__bandit_outer_decision"
 """A `configurable` key. Its underscores keep it out of checkpoints and traces."""
-
-
-class Order(TypedDict):
-    """Tells one arm to run. It is checkpointed, so a resume needs nothing else to go on."""
-
-    decision_id: str
-    kind: Kind
-    parent_id: str | None
-    arm: str
-    arms: list[str]
-    tried: list[str]
-    """The arms that failed on this task before."""
-    received: NotRequired[Received]
-    draft: Commands
-    """In a cascade, the cheap arm's answer."""
-
-
-class Answer(TypedDict):
-    decision_id: str
-    arm: str
-    rank: int
-    commands: Commands
 
 
 class Visit:
@@ -80,7 +59,7 @@ class Visit:
         self.fields = fields_of(state)
         self.answers: dict[str, Answer] = {}
         self._trials = trials
-        self._context = copy_context()
+        self._context = with_ambient(position.config, copy_context())
         self._id = position.decision_id(self.router.options.name)
         self._is_new_turn = turns.is_new(position, state)
         self._decisions: dict[str, Decision] = {}
@@ -113,9 +92,8 @@ class Visit:
         before = self.fields
         if self._is_resumed(order) and "received" in order:
             before = Changes.recall(order["received"], before)
-        job = Job(
-            self.state, before, partial(self.wiring.text, self.state), self.may_be_dropped(order)
-        )
+        text = partial(self.wiring.text, self.state)
+        job = Job(self.state, before, text, self.may_be_dropped(order), self.position.channels)
         config = self.config_for(order, decision, configurable)
         self._waiting.discard((decision.id, order["arm"]))
         outcome = await attempt(self.mode, agent, job, config, self._context)
@@ -149,6 +127,8 @@ class Visit:
         """Give back what was reserved for arms that never started."""
         for decision_id, arm in self._waiting:
             await self.block(partial(self.router.record, decision_id, [Run(arm, "cancelled")]))
+
+    # A cascade overrides some of the methods from here to `answered`.
 
     def first_eligible(self) -> Collection[str] | None:
         return self.wiring.eligible(self.state)
@@ -210,18 +190,7 @@ class Visit:
     ) -> list[Order]:
         self._waiting.update((decision.id, arm) for arm in decision.arms)
         await self._announce(decision)
-        orders = [
-            Order(
-                decision_id=decision.id,
-                kind=decision.kind,
-                parent_id=decision.parent_id,
-                arm=arm,
-                arms=list(decision.arms),
-                tried=tried,
-                draft=draft,
-            )
-            for arm in decision.arms
-        ]
+        orders = orders_of(decision, tried, draft)
         self._issued += orders
         return orders
 
