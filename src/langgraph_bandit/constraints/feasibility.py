@@ -1,6 +1,7 @@
 """Whether constraints can hold together, and how much room they leave for the audit."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -77,7 +78,7 @@ def largest_audit_rate(shares: Rows, draws: int, margin: float = 0.0) -> float |
     # An audit's draws rarely repeat, so they raise a by more than the chord of the whole curve.
     audit_gain = activation(floor, draws) - floor
     open_rows = shares.bounds != 0
-    blocks = [
+    blocks: list[list[Any]] = [
         [sparse.kron(-slopes, each), sparse.kron(np.ones_like(slopes), each), None],
         [each, -each, sparse.coo_array(audit_gain)],
         [-each, None, sparse.coo_array(floor)],
@@ -92,4 +93,4 @@ def largest_audit_rate(shares: Rows, draws: int, margin: float = 0.0) -> float |
         b_eq=[1.0],
         bounds=(0, 1),
     )
-    return max(0.0, float(result.x[-1])) if result.success else None
+    return max(0.0, float(result.x[-1])) if result.success and result.x is not None else None

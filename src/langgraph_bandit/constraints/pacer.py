@@ -11,8 +11,8 @@ from langgraph_bandit.constraints.feasibility import allowed_arms, largest_audit
 from langgraph_bandit.constraints.rows import build_rows
 from langgraph_bandit.settings import Constraint
 
-HORIZON = 100
-"""Debt is repaid over about this many tasks."""
+HORIZON, MAX_HORIZON = 100, 2_000
+"""Debt is repaid over about this many tasks, or more where one run costs many budgets."""
 RESERVE_RATE = 0.005
 """Each task puts this much aside, until the reserve covers the usual swings of the debt."""
 SWING = 3 * math.sqrt(HORIZON / 2)
@@ -171,7 +171,7 @@ class Pacer:
         """How far a task's planned usage is above what would repay the debt in time."""
         reserve = np.minimum(self._swing, RESERVE_RATE * tasks) - self._leeway
         repayment = (self._debt + reserve) / self._horizon
-        error = excess + repayment
+        error: Floats = excess + repayment
         if self._budget:
             # Without this, costs that run above their estimates would leave a lasting debt.
             error[0] += max(self._surcharge.item(0), -0.5)
@@ -187,7 +187,8 @@ class Pacer:
         if budget:
             budget.refresh(tasks, self._debt.item(0))
             self._weights[0] = budget.weights
-            self._horizon[0] = min(max(10 * budget.dearest, HORIZON), 2000)
+            # One dear run should not swing the price, nor a young router wait long to correct it.
+            self._horizon[0] = max(min(10 * budget.dearest, tasks / 8, MAX_HORIZON), HORIZON)
             self._swing[0] = SWING * math.sqrt(max(budget.dearest, 1))
             self._tolerance[0] = min(10 + 0.01 * tasks, self._swing.item(0))
         self.penalties: Floats = (self._unit * np.expm1(self._level)).dot(self._weights)

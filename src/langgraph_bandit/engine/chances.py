@@ -28,7 +28,8 @@ def checked_distribution(offered: Floats, eligible: Mask) -> Floats:
 
 def with_audit(distribution: Floats, eligible: Mask, rate: float, floor: float) -> Floats:
     """Mix in the audit, which gives each eligible arm `floor`."""
-    return (1 - rate) * distribution + np.where(eligible, floor, 0.0)
+    mixed: Floats = (1 - rate) * distribution + np.where(eligible, floor, 0.0)
+    return mixed
 
 
 def above_floor(distribution: Floats, floor: float) -> Floats:

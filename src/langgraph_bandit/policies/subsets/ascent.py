@@ -19,7 +19,7 @@ BATCH = 10
 SET_RATE, MEMBER_RATE, MODEL_RATE = 0.45, 0.7, 2.0
 POWER_KEPT = 0.9995
 """Steps shrink as gradients add up, but only over about 20,000 rewards, so drift is followed."""
-DEPENDENCE_SPAN = 1_000
+DEPENDENCE_SPAN, MIN_SURPRISES, MIN_SURPRISE = 1_000, 200, 0.015
 MAX_ABSORBED = 0.5
 MIN_REWARDS_TO_RETRACT, RETRACTABLE = 200, 0.05
 """Otherwise the router rebuilds the policy, which thus costs at most 20 rewards a correction."""
@@ -47,16 +47,17 @@ class Ascent:
         self.surprise = 0.0
         self.surprise_power = 0.0
         self.surprises = 0
+        self.dependent = False
+        """Stays true: dependence cancels out in the very sets that allow for it."""
 
     def learn(self, feedback: SubsetFeedback, weight: float = 1.0) -> None:
         scores = feedback.scores
         if scores is None:
             self._sets.add_reward(feedback, weight)
+        elif self.dependent:
+            self._members.add(feedback, leave_one_out(scores), weight)
         else:
-            if self._members_are_dependent():
-                self._members.add(feedback, leave_one_out(scores), weight)
-            else:
-                self.modelled += weight
+            self.modelled += weight
             if (expected := self._model.add(feedback.draws, scores)) is not None:
                 self._note_surprise(feedback.reward - expected)
         if feedback.penalties is not None:
@@ -72,10 +73,10 @@ class Ascent:
             raise NotImplementedError
         if feedback.scores is None:
             self._sets.add_reward(feedback, -weight)
-            return
-        if self._members_are_dependent():
+        elif self.dependent:
             self._members.add(feedback, leave_one_out(feedback.scores), -weight)
-        self._model.remove(feedback.draws, feedback.scores)
+        else:
+            self._model.remove(feedback.draws, feedback.scores)
 
     def usage_slopes(self) -> Floats:
         """How fast each arm's runs grow with its weight: it runs once however often it is drawn."""
@@ -99,14 +100,12 @@ class Ascent:
         ]
 
     def _note_surprise(self, surprise: float) -> None:
+        """Watch whether sets earn more or less than their members' scores on other tasks imply."""
         self.surprises = min(self.surprises + 1, DEPENDENCE_SPAN)
         self.surprise += (surprise - self.surprise) / self.surprises
         self.surprise_power += (surprise**2 - self.surprise_power) / self.surprises
-
-    def _members_are_dependent(self) -> bool:
-        """Whether sets earn clearly more or less than their members' scores on other tasks."""
-        noise = math.sqrt(self.surprise_power / max(self.surprises, 1))
-        return abs(self.surprise) > max(0.01, 2 * noise)
+        bar = max(MIN_SURPRISE, 2.5 * math.sqrt(self.surprise_power / self.surprises))
+        self.dependent = self.surprises >= MIN_SURPRISES and abs(self.surprise) > bar
 
     def _step(self) -> None:
         weights, draws = self.weights, self._draws

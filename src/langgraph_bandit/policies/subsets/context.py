@@ -35,7 +35,7 @@ def cover(prediction: Prediction, request: Request, draws: int, focus: float = 1
     roots = (1 / net - _overlap(prediction.mean)) ** (focus / max(draws - 1, 1))
     levels = np.arange(len(roots)) / np.sort(roots).cumsum()
     shares: Floats = np.maximum(1 - levels.max() * roots, 0) * request.eligible
-    return shares / shares.sum()
+    return shares / float(shares.sum())
 
 
 def member_evidence(feedback: SubsetFeedback, predicted: Floats) -> Evidence:

@@ -12,6 +12,7 @@ from langgraph_bandit.policies.base import Feedback, SubsetFeedback
 
 BASELINE_SPAN = 100
 REMEMBERED_SCORES = 20
+LONGEST_LAG = 5
 EFFECT_RATE = 0.25
 
 
@@ -29,7 +30,7 @@ def as_set(feedback: Feedback, arms: int) -> SubsetFeedback:
 
 
 def sum_max(scores: Floats) -> float:
-    return float(scores.max(axis=0).sum()) / scores.shape[1]
+    return float(scores.max(axis=0).sum() / scores.shape[1])
 
 
 def leave_one_out(scores: Floats) -> list[float]:
@@ -120,17 +121,19 @@ class ScoreModel:
         self.counts = np.zeros(arms, dtype=np.int64)
 
     def add(self, draws: tuple[int, ...], scores: Floats) -> float | None:
-        """Remember scores. Returns the set's reward under its members' previous ones, if any."""
+        """Remember scores. Returns the set's reward under its members' earlier ones, if any."""
         if self.scores.shape[2] == 1 < scores.shape[1]:
             self.scores = self.scores.repeat(scores.shape[1], axis=2)
         elif self.scores.shape[2] != scores.shape[1]:
             scores = scores.mean(axis=1, keepdims=True)
         arms = np.array(draws)
         counts = self.counts[arms]
-        previous = self.scores[arms, (counts - 1) % REMEMBERED_SCORES]
+        # Members that often run together last did so on one task, so each looks back differently.
+        lags = np.minimum([draws.index(arm) % LONGEST_LAG + 1 for arm in draws], counts)
+        earlier = self.scores[arms, (counts - lags) % REMEMBERED_SCORES]
         self.scores[arms, counts % REMEMBERED_SCORES] = scores
         self.counts[arms] = counts + 1
-        return sum_max(previous) if all(counts.tolist()) else None
+        return sum_max(earlier) if all(counts.tolist()) else None
 
     def remove(self, draws: tuple[int, ...], scores: Floats) -> None:
         """Put the arm's usual score in place of each of these that is still remembered."""

@@ -16,7 +16,8 @@ def resistance(penalties: Floats) -> Floats:
 
     It grows with their logarithm, so that a price which wavers by 5% does as much at any height.
     """
-    return PENALTY_GAIN * np.log1p(penalties / PENALTY_SCALE)
+    logits: Floats = PENALTY_GAIN * np.log1p(penalties / PENALTY_SCALE)
+    return logits
 
 
 def relative_penalties(request: Request) -> Floats:
@@ -29,7 +30,7 @@ def relative_penalties(request: Request) -> Floats:
 def offer(logits: Floats, request: Request) -> Floats:
     """The softmax of `logits` over the eligible arms, after penalties."""
     weights: Floats = np.exp(logits - resistance(relative_penalties(request)))
-    return weights / weights.sum()
+    return weights / float(weights.sum())
 
 
 def rescale(weights: Floats) -> Floats:
@@ -61,13 +62,13 @@ def project_within(point: Floats, normal: Floats, bound: float) -> Floats:
     multiplier, low, high = 0.0, 0.0, np.inf
     for _ in range(60):
         projected = project(point - multiplier * normal)
-        excess = normal @ projected - bound
+        excess = float(normal @ projected - bound)
         if excess <= tolerance and (multiplier == 0 or excess >= -tolerance):
             break
         low, high = (multiplier, high) if excess > 0 else (low, multiplier)
         free = normal[projected > FLOOR_MASS / len(point)]
-        slope = len(free) * free.var()
+        slope = len(free) * float(free.var())
         multiplier = multiplier + excess / slope if slope > tolerance**2 else np.inf
         if not low < multiplier < high:
-            multiplier = (low + high) / 2 if high < np.inf else 2 * low + 1 / np.ptp(normal)
+            multiplier = (low + high) / 2 if high < np.inf else 2 * low + 1 / float(np.ptp(normal))
     return projected
