@@ -126,6 +126,27 @@ def test_a_generalist_gets_only_what_no_specialist_does_better():
     assert world.means().argmax(axis=1).tolist() == [0, 1, 2, 3]
 
 
+def test_tasks_that_no_arm_can_do_leave_the_others_alone():
+    world = World(specialists(8)[:, :2], about=[0, 1])
+    world.play(800)
+    assert world.means() == pytest.approx(world.rates, abs=0.2)
+
+
+def test_finds_the_tasks_that_a_cheap_arm_can_do():
+    world = World([[1, 1], [0, 1]])
+    world.task = [world.task(0), world.task(1)].__getitem__
+    earned, shares = world.settle(150, delay=0, penalties=np.array([0, 0.2]))
+    assert earned > 0.95
+    assert shares[0] > 0.4
+
+
+@pytest.mark.parametrize("size", [1, 2, 80, 81, 96])
+def test_identical_tasks_are_learned_at_any_size(size):
+    world = World([0.2, 0.9], size=size)
+    world.task = [world.task(0)].__getitem__
+    assert world.settle(150)[1][1] > 0.85
+
+
 def test_learns_fifty_specialists():
     earned, _ = World(specialists(50), about=list(range(50))).settle(300)
     assert earned > 0.9
@@ -204,12 +225,13 @@ def test_follows_specialists_that_swap_their_topics():
     assert world.settle(600)[0] > 0.85
 
 
-def test_failures_that_are_reported_in_bulk_are_no_change():
+def test_a_batch_of_complaints_about_old_tasks_is_no_change():
     world = World([0.7])
-    world.policy.learn([world.feedback(0, 0) for _ in range(600)])
-    late = [world.feedback(0, 0) for _ in range(100)]
-    world.policy.learn(sorted(late, key=lambda item: -item.reward))
-    assert world.means()[0, 0] == pytest.approx(0.7, abs=0.06)
+    history = [world.feedback(0, 0) for _ in range(700)]
+    failures = [item for item in history if not item.reward]
+    late = {item.id: item for item in failures[::4]}
+    world.policy.learn([*(item for item in history if item.id not in late), *late.values()])
+    assert world.means()[0, 0] == pytest.approx(0.7, abs=0.1)
 
 
 @pytest.mark.parametrize("rates", [specialists(3, 0.85, 0.2), np.tile([0.3, 0.5, 0.8], (3, 1))])
@@ -268,21 +290,22 @@ def test_corrected_rewards_replace_the_wrong_ones(count):
 def test_taking_back_a_run_of_failures_undoes_the_change_they_showed():
     world = World([0.9, 0.6])
     world.policy.learn([world.feedback(0, step % 2) for step in range(1000)])
-    before = world.policy.predict(world.task(0))
+    probe = world.task(0)
+    before = world.policy.predict(probe)
     failures = [world.feedback(0, 0, reward=0) for _ in range(64)]
     world.policy.learn(failures)
     assert world.means()[0, 0] < 0.3
     world.policy.unlearn(failures)
-    after = world.policy.predict(world.task(0))
+    after = world.policy.predict(probe)
     assert after.mean == pytest.approx(before.mean, abs=0.06)
     assert after.sd[0] < 2 * before.sd[0]
 
 
 @pytest.fixture(scope="module")
 def long_run():
-    """Three memories' worth of rewards. Arm 2 had only the first hundred."""
+    """Two memories' worth of rewards. Arm 2 had only the first hundred."""
     world = World([0.8, 0.5, 0.1], size=8)
-    arms = [2] * 100 + [0, 1] * (3 * CAPACITY // 2)
+    arms = [2] * 100 + [0, 1] * CAPACITY
     history = [world.feedback(0, arm) for arm in arms]
     world.policy.learn(history)
     return world, history

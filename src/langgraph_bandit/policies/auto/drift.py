@@ -77,7 +77,7 @@ class Changes(NamedTuple):
         arm = rows.arm[row]
         if not 0 <= self.steps[arm] <= rows.step[row]:
             return len(rows)
-        return min(max(np.count_nonzero(rows.step >= self.steps[arm]), 64), len(rows))
+        return min(max(int(np.count_nonzero(rows.step >= self.steps[arm])), 64), len(rows))
 
     def _outdated(self, rows: Rows) -> Mask:
         return rows.step < self.steps[rows.arm]

@@ -17,7 +17,7 @@ _TASK_OPTIMISM = 0.4
 _LEAST_HORIZON = 1000
 _TEMPERATURE = 0.07
 _BURST = 50
-_BOLDEST = 4.0
+_BOLDEST = 7.0
 
 
 class Explorer(NamedTuple):

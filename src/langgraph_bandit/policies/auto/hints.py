@@ -27,7 +27,8 @@ def billing(problem: Problem) -> Floats:
     """How strong each arm's description says it is, from -1 to 1, and 0 if it does not say."""
     texts = [_DENIAL.sub("", text.lower()) for text in problem.wording or [""] * len(problem.arms)]
     balance = [len(_STRONG.findall(text)) - len(_WEAK.findall(text)) for text in texts]
-    return np.tanh(np.array(balance) / 2)
+    ranks: Floats = np.tanh(np.array(balance) / 2)
+    return ranks
 
 
 def profiles(problem: Problem) -> Floats:

@@ -24,9 +24,9 @@ from langgraph_bandit.policies.base import Problem
 
 _LARGEST_BLOCK = 32
 _REWARDS_PER_BLOCK_ROW = 20
-_QUALITY_GROWTH = 1.25
+_QUALITY_GROWTH = 1.3
 _LONGEST_BETWEEN_FITS = 384
-_SPACE_GROWTH = 1.7
+_SPACE_GROWTH = 1.9
 _REHEARSALS = 2
 _EXAMPLE_ROUNDS = 5
 
@@ -172,7 +172,7 @@ class Learner:
         fresh.context[:] = fresh.of_own_arm(model.quality.context(fresh.tasks))
         fresh.owner_chance[:] = fresh.of_own_arm(chances)
         by_quality = (model.levels[fresh.arm] + fresh.context).clip(0, 1)
-        by_ownership = fresh.of_own_arm(model.ownership.rewards(chances))
+        by_ownership = fresh.of_own_arm(model.ownership.rewards(chances)[0])
         fresh.forecast[:] = by_quality + model.blend * (by_ownership - by_quality)
         # Both predict a favourite arm's rewards equally well, but only the quality model knows
         # the other arms' worth. The handicap gives it such ties.

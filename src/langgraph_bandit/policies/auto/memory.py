@@ -63,14 +63,14 @@ class Rows:
     def none(cls, space: Space) -> "Rows":
         features = np.zeros((0, len(space.centre)), np.float16)
         tasks = space.locate(features)
-        integers, floats = np.zeros(0, np.int64), np.zeros(0)
-        return cls(
-            **dict.fromkeys(("key", "step", "arm", "serial"), integers),
-            **dict.fromkeys(("reward", "weight", "forecast", "owner_chance", "context"), floats),
+        columns: dict[str, NDArray[Any]] = {
+            **dict.fromkeys(("key", "step", "arm", "serial"), np.zeros(0, np.int64)),
+            **dict.fromkeys(
+                ("reward", "weight", "forecast", "owner_chance", "context"), np.zeros(0)
+            ),
             **tasks._asdict(),
-            features=features,
-            pull=tasks.closeness,
-        )
+        }
+        return cls(**columns, features=features, pull=tasks.closeness)
 
     def __len__(self) -> int:
         return len(self.key)

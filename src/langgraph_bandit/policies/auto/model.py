@@ -8,7 +8,7 @@ from langgraph_bandit.arrays import Floats
 from langgraph_bandit.policies.auto.explore import Explorer
 from langgraph_bandit.policies.auto.ownership import Ownership, softmax
 from langgraph_bandit.policies.auto.quality import Quality
-from langgraph_bandit.policies.auto.space import Space
+from langgraph_bandit.policies.auto.space import Space, Tasks
 from langgraph_bandit.policies.base import Prediction
 
 NEGLIGIBLE_BLEND = 0.01
@@ -32,13 +32,23 @@ class Model(NamedTuple):
 
     def predict(self, features: Floats) -> Prediction:
         task = self.space.locate(features)
-        mean = np.minimum(np.maximum(self.levels + self.quality.context(task), 0), 1)
-        variance = self.quality.context_variance(task)
-        if self.blend > NEGLIGIBLE_BLEND:
-            chances = softmax(self.ownership.claims(task))
-            gap = self.ownership.rewards(chances) - mean
-            mean += self.blend * gap
+        if self.blend < NEGLIGIBLE_BLEND:
+            mean, variance = self._by_quality(task)
+        elif self.blend > 1 - NEGLIGIBLE_BLEND:
+            mean, variance = self._by_ownership(task)
+        else:
+            mean, variance = self._by_quality(task)
+            other_mean, other_variance = self._by_ownership(task)
+            gap = other_mean - mean
+            mean = mean + self.blend * gap
             # The variance of a mixture: within each model, and between the two.
             variance = (1 - self.blend) * (variance + self.blend * gap * gap)
-            variance += self.blend * self.ownership.variances(chances)
+            variance += self.blend * other_variance
         return Prediction(mean, np.sqrt(variance + self.level_variances))
+
+    def _by_quality(self, task: Tasks) -> tuple[Floats, Floats]:
+        mean = self.levels + self.quality.context(task)
+        return np.minimum(np.maximum(mean, 0), 1), self.quality.context_variance(task)
+
+    def _by_ownership(self, task: Tasks) -> tuple[Floats, Floats]:
+        return self.ownership.rewards(softmax(self.ownership.claims(task)))

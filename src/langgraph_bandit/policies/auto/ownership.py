@@ -24,7 +24,7 @@ _TRUST_VARIANCE = 15.0
 _NOBODY_VARIANCE = 5.0
 
 _PRIOR_TRUST = 8.0
-_PRIOR_NOBODY = -0.5
+_PRIOR_NOBODY = -0.3
 _MONOPOLY = 4.0
 
 _PRIOR_RATES = np.array([[0.1], [0.9]])
@@ -33,7 +33,8 @@ _PRIOR_COUNT = 4
 _POOLED_COUNT = 25
 
 _STEPS = 3
-_FAINTEST_PULL = 0.002
+_FAINTEST_PULL = 0.006
+_SETTLED_GAP = 0.1
 _LONGEST_SHIFT = 5.0
 _LEAST_REHEARSED = 24
 
@@ -62,25 +63,21 @@ class Ownership(NamedTuple):
         monopolies = _MONOPOLY * (wins / (wins.sum() + 1)) ** 6
         nobody = _PRIOR_NOBODY + _NOBODY_VARIANCE * rows.pull[:, -1].sum()
         head_starts = np.append(monopolies, nobody).astype(np.float32)
-        pulling = np.vecdot(rows.pull, rows.pull) > 0
-        return cls(rows.point[pulling], rows.pull[pulling], trust, head_starts, rates)
+        pulling = np.flatnonzero(_force(rows.pull))
+        points, pulls = rows.point.take(pulling, axis=0), rows.pull.take(pulling, axis=0)
+        return cls(points, pulls, trust, head_starts, rates)
 
     def claims(self, tasks: Tasks) -> Floats:
         """Each owner's log-odds for the task."""
         pulled = _likeness(tasks.point, self.points) @ self.pulls
         return pulled + self.trust * tasks.closeness + self.head_starts
 
-    def rewards(self, chances: Floats) -> Floats:
-        """Each arm's expected reward, given its chance of being the owner."""
-        expected: Floats = self.rates[0] + (self.rates[1] - self.rates[0]) * chances[..., :-1]
-        return expected
-
-    def variances(self, chances: Floats) -> Floats:
-        """How unsure those rewards are, for not knowing the owner."""
-        variances: Floats = (self.rates[1] - self.rates[0]) ** 2 * (chances * (1 - chances))[
-            ..., :-1
-        ]
-        return variances
+    def rewards(self, chances: Floats) -> tuple[Floats, Floats]:
+        """Each arm's expected reward, and its variance for not knowing the owner."""
+        on_others = self.rates[0]
+        spread = self.rates[1] - on_others
+        gain = spread * chances[..., :-1]
+        return on_others + gain, gain * (spread - gain)
 
     def train(self, batch: Rows, weights: Floats) -> tuple[Floats, Floats]:
         """The owner's chances for `batch` as they stand, and better pulls for those rows."""
@@ -89,8 +86,6 @@ class Ownership(NamedTuple):
         evidence = np.ones_like(claims)
         evidence[np.arange(len(batch)), batch.arm] = on_own / on_others
         pulls = _improved_pulls(batch, claims, evidence, weights.astype(np.float32)[:, None])
-        # Most rows are explained by their neighbours. Dropping them keeps predictions quick.
-        pulls[np.vecdot(pulls, pulls) < _FAINTEST_PULL**2] = 0
         return softmax(claims), pulls
 
 
@@ -108,8 +103,7 @@ def rehearsal(rows: Rows, fresh: int, each: int, seed: int) -> Integers:
     earlier, wanted = len(rows) - fresh, max(each * fresh, _LEAST_REHEARSED)
     if earlier <= wanted:
         return np.arange(len(rows))
-    pulls = rows.pull[:earlier]
-    tickets = np.cumsum(np.sqrt(np.sqrt(np.vecdot(pulls, pulls))) + 0.15)
+    tickets = np.cumsum(np.sqrt(_force(rows.pull[:earlier])) + 0.2)
     drawn = tickets.searchsorted(np.random.default_rng(seed).random(wanted) * tickets[-1])
     return np.concatenate([np.unique(drawn), np.arange(earlier, len(rows))])
 
@@ -132,6 +126,11 @@ def fit_rates(rows: Rows, weights: Floats, rates: Floats) -> Floats:
         rates = ((totals + _POOLED_COUNT * pooled) / (counts + _POOLED_COUNT)).clip(0.01, 0.99)
         rates[0] = np.minimum(rates[0], rates[1])
     return rates
+
+
+def _force(pulls: Floats) -> Floats:
+    """Each row's total pull, as a product because summing short rows is slow."""
+    return np.abs(pulls) @ np.ones(pulls.shape[1], np.float32)
 
 
 def _likelihood(rates: Floats, rows: Rows) -> Floats:
@@ -166,6 +165,8 @@ def _improved_pulls(batch: Rows, claims: Floats, evidence: Floats, weights: Floa
         length = max(min(newton, _LONGEST_SHIFT / furthest, 1.5), 0.2 / max(furthest, 1))
         pulls += length * change
         claims = claims + length * shift
+    # Many rows are explained by their neighbours. Dropping them keeps predictions quick.
+    pulls[(_force(pulls) < _FAINTEST_PULL) & (_force(gap) < _SETTLED_GAP)] = 0
     return pulls
 
 

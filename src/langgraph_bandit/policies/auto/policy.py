@@ -52,9 +52,10 @@ class Auto(Policy):
                 self._expired[key] = None
                 if len(self._expired) > CAPACITY:
                     del self._expired[next(iter(self._expired))]
-            elif self._learner.progress.staleness >= _STALENESS_LIMIT:
-                self._relearn()
-        self._learner.publish()
+        if self._learner.progress.staleness >= _STALENESS_LIMIT:
+            self._relearn()
+        else:
+            self._learner.publish()
 
     def state(self) -> State:
         return {**self._learner.state(), "expired": np.array(list(self._expired), np.int64)}

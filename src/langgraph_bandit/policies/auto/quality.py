@@ -48,6 +48,7 @@ _LEADING = np.array([_Kind.BILLING, _Kind.CLOSENESS, _Kind.OVERALL])
 _OWN = slice(2, -1)
 # How many of its own rewards the noise of all arms is worth to one arm's.
 _POOLED_NOISE = 15
+_MANY_DIRECTIONS = 8
 _ROUNDS = 2
 
 
@@ -116,9 +117,10 @@ def fit_quality(
     skills = np.where(is_text, _Kind.SKILL, _Kind.EXTRA_SKILL)
     kinds = _Kinds(np.append(_LEADING, difficulties), np.append(_Kind.LEVEL, skills))
     moments = _moments(rows, weights, billing, used)
+    guesses = _guesses(moments.sum(axis=0).diagonal()[3:-1][is_text])
     for _ in range(_ROUNDS):
         posterior = _solve(moments / noises[:, None, None], kinds, variances)
-        variances, noises = _reestimate(posterior, moments, kinds, variances)
+        variances, noises = _reestimate(posterior, moments, kinds, variances, guesses)
 
     per_billing, per_closeness, overall = posterior.shared[:3] + _PRIOR_MEANS[_LEADING]
     slopes, doubts = np.zeros((2, len(billing), rows.family.shape[1]), np.float32)
@@ -142,6 +144,17 @@ def _moments(rows: Rows, weights: Floats, billing: Floats, used: Integers) -> Fl
     return np.stack([own.T @ own for own in by_arm])
 
 
+def _guesses(energies: Floats) -> Floats:
+    """The first guesses at the variances, given the tasks' spread along each direction.
+
+    Where tasks come in only a few kinds, skills are cheap to learn and deserve more credit.
+    """
+    directions = (energies.sum() ** 2 + 1) / (energies @ energies + 1 / _MANY_DIRECTIONS)
+    guesses: Floats = _PRIOR_VARIANCES.copy()
+    guesses[_Kind.SKILL] *= max(_MANY_DIRECTIONS / directions, 1) ** 2
+    return guesses
+
+
 def _solve(precision: Floats, kinds: _Kinds, variances: Floats) -> _Posterior:
     """Eliminate each arm's own coefficients first, so the cost is linear in the number of arms."""
     own_covariance = np.linalg.inv(precision[:, _OWN, _OWN] + np.diag(1 / variances[kinds.own]))
@@ -160,7 +173,7 @@ def _solve(precision: Floats, kinds: _Kinds, variances: Floats) -> _Posterior:
 
 
 def _reestimate(
-    posterior: _Posterior, moments: Floats, kinds: _Kinds, variances: Floats
+    posterior: _Posterior, moments: Floats, kinds: _Kinds, variances: Floats, guesses: Floats
 ) -> tuple[Floats, Floats]:
     """MacKay's update: squared coefficients over the number of them that the data determine."""
     every_kind = np.append(kinds.shared, [kinds.own] * len(moments))
@@ -175,7 +188,7 @@ def _reestimate(
     spent = (1 - posterior.own_variances / variances[kinds.own]).sum(axis=1)
     freedom = np.maximum(moments[:, _Kind.OVERALL, _Kind.OVERALL] - spent, 0)
     squares[_Kind.NOISE], determined[_Kind.NOISE] = errors.sum(), freedom.sum()
-    estimates = (squares + _CONFIDENCE * _PRIOR_VARIANCES) / (determined + _CONFIDENCE)
+    estimates = (squares + _CONFIDENCE * guesses) / (determined + _CONFIDENCE)
     # With one noise for all, an erratic arm's noise would pass for skill at some tasks.
     noises = (errors + _POOLED_NOISE * estimates[_Kind.NOISE]) / (freedom + _POOLED_NOISE)
     return estimates, noises

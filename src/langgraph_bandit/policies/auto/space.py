@@ -11,9 +11,9 @@ import numpy as np
 
 from langgraph_bandit.arrays import Floats
 
-_DIRECTIONS = 96
+_DIRECTIONS = 80
 _FAMILY_DIRECTIONS = 16
-_SAMPLE = 1024
+_SAMPLE = 768
 _EXTRAS_SCALE = 0.6
 _PAD = 1e-5
 
