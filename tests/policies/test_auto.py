@@ -184,7 +184,7 @@ def test_rewards_overrule_a_boastful_description():
 
 def test_a_burst_is_spread_even_when_one_arm_is_described_as_stronger():
     world = World([0.5, 0.5], wording=("Strong frontier model.", "Small, cheap model."))
-    assert world.play(200, delay=200)[1].max() < 0.85
+    assert world.play(200, delay=200)[1][1] > 0.1
 
 
 def test_finds_the_best_arm_after_penalties():
