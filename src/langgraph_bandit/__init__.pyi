@@ -10,7 +10,12 @@ from .errors import StoreUnavailable as StoreUnavailable
 from .errors import UnknownDecision as UnknownDecision
 from .graph import RewardCallback as RewardCallback
 from .graph import Router as Router
+from .graph import ask_person as ask_person
+from .graph import best_by as best_by
 from .graph import cascade as cascade
+from .graph import collect_ids as collect_ids
+from .graph import keep_all as keep_all
+from .graph import majority_vote as majority_vote
 from .graph.middleware import RouterMiddleware as RouterMiddleware
 from .judges import Judge as Judge
 from .judges import LLMJudge as LLMJudge
@@ -25,3 +30,4 @@ from .settings import Cap as Cap
 from .settings import Limit as Limit
 from .settings import Payoff as Payoff
 from .settings import Share as Share
+from .usage import Price as Price
