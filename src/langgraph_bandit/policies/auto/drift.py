@@ -11,7 +11,7 @@ _SURPRISE_TO_LOOK = 2.0
 _HISTORY = 768
 _SPANS = np.array([4, 6, 8, 11, 15, 20, 27, 36, 48, 64, 90, 128, 180, 256])
 _LEAST_EARLIER = 8
-_LOG_ODDS_TO_BELIEVE = 10.0
+_LOG_ODDS_TO_BELIEVE = 9.0
 
 _HALF_LIFE = 4000
 _HALF_LIFE_AFTER_CHANGE = 100
@@ -37,8 +37,12 @@ class Changes(NamedTuple):
     def none(cls, arms: int) -> "Changes":
         return cls(np.full(arms, -1), np.full(arms, -1), np.zeros(arms))
 
-    def after(self, fresh: Rows, rows: Rows) -> tuple["Changes", bool]:
-        """Take in `fresh`, the last of `rows`, and say whether they reveal a change."""
+    @property
+    def changed(self) -> Mask:
+        return self.steps >= 0
+
+    def after(self, fresh: Rows, rows: Rows) -> tuple["Changes", Mask]:
+        """Take in `fresh`, the last of `rows`, and say which arms they show to have changed."""
         errors = fresh.weight * (fresh.reward - fresh.forecast)
         surprises = self.surprises + np.bincount(fresh.arm, errors, len(self.steps))
         steps, serials = self.steps.copy(), self.serials.copy()
@@ -48,7 +52,7 @@ class Changes(NamedTuple):
             first = _first_changed(rows, np.flatnonzero(current & (rows.step >= steps[arm])))
             if first is not None:
                 steps[arm], serials[arm] = rows.step[first], rows.serial[first]
-        return Changes(steps, serials, surprises), bool((steps != self.steps).any())
+        return Changes(steps, serials, surprises), steps != self.steps
 
     def weights(self, rows: Rows, seen: int) -> Floats:
         """How much each row says about its arm's quality now.
@@ -57,7 +61,7 @@ class Changes(NamedTuple):
         fast. Left alone, its estimate so drifts back to its old self and it is tried again,
         which is how a recovery is found. The fading slows as the change proves to last.
         """
-        changed = self.steps >= 0
+        changed = self.changed
         half_lives = _HALF_LIFE_AFTER_CHANGE + _HALF_LIFE_GROWTH * (seen - self.serials)
         half_lives = np.where(changed, half_lives.clip(max=_HALF_LIFE), _HALF_LIFE)
         given = rows.weight * (rows.serial != EXAMPLE)

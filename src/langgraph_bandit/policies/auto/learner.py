@@ -100,7 +100,8 @@ class Learner:
     def publish(self) -> None:
         rows = self.memory.rows[: self.memory.size - self.progress.waiting]
         noise = self._quality.noise
-        levels, counts = self._quality.levels(rows, self._changes.weights(rows, self.progress.seen))
+        weights = self._changes.weights(rows, self.progress.seen)
+        levels, counts = self._quality.levels(rows, weights, self._changes.changed)
         log_odds = self._prior_log_odds + self.progress.lead / (2 * noise)
         blend = (1 + math.tanh(log_odds / 2)) / 2
         self.model = Model(
@@ -159,10 +160,14 @@ class Learner:
         self._score(fresh, chances[-len(fresh) :])
 
         self._changes, changed = self._changes.after(fresh, rows)
+        if changed.any():
+            # Which model erred less on a change that neither knew of says nothing about them.
+            blind = rows[changed[rows.arm] & (rows.step >= self._changes.steps[rows.arm])]
+            progress.lead -= float(blind.gain @ _LEAD_DISCOUNT ** (progress.seen - blind.serial))
         if progress.seen >= progress.next_space or self.memory.is_full:
             self._refit_space()
             self._refit()
-        elif progress.seen >= progress.next_fit or changed:
+        elif progress.seen >= progress.next_fit or changed.any():
             self._refit()
         self.publish()
 
@@ -178,7 +183,8 @@ class Learner:
         # the other arms' worth. The handicap gives it such ties.
         gains = (by_quality - fresh.reward) ** 2 - (by_ownership - fresh.reward) ** 2
         self.progress.lead *= _LEAD_DISCOUNT ** len(fresh)
-        self.progress.lead += float(fresh.weight @ (gains - _HANDICAP))
+        fresh.gain[:] = fresh.weight * (gains - _HANDICAP)
+        self.progress.lead += float(fresh.gain.sum())
 
     def _refit_space(self) -> None:
         rows = self.memory.rows.worth_keeping(self._arms)

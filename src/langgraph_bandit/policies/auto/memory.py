@@ -40,6 +40,7 @@ class Rows:
         point, family, closeness: The task as the models see it. See `Tasks`.
         forecast: The reward that the policy expected just before it learned the real one.
         owner_chance: The chance, at that time, that the arm owned the task.
+        gain: By how much the ownership model's forecast beat the quality model's.
         context: How much of the reward the quality model puts down to the task.
         pull: The row's push on each arm's claim to similar tasks, in the ownership model.
     """
@@ -56,6 +57,7 @@ class Rows:
     closeness: Floats
     forecast: Floats
     owner_chance: Floats
+    gain: Floats
     context: Floats
     pull: Floats
 
@@ -66,7 +68,7 @@ class Rows:
         columns: dict[str, NDArray[Any]] = {
             **dict.fromkeys(("key", "step", "arm", "serial"), np.zeros(0, np.int64)),
             **dict.fromkeys(
-                ("reward", "weight", "forecast", "owner_chance", "context"), np.zeros(0)
+                ("reward", "weight", "forecast", "owner_chance", "gain", "context"), np.zeros(0)
             ),
             **tasks._asdict(),
         }

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from langgraph_bandit.arrays import Floats
+from langgraph_bandit.arrays import Floats, Mask
 from langgraph_bandit.policies.auto.memory import Integers, Rows
 from langgraph_bandit.policies.auto.space import Tasks
 
@@ -48,6 +48,7 @@ _LEADING = np.array([_Kind.BILLING, _Kind.CLOSENESS, _Kind.OVERALL])
 _OWN = slice(2, -1)
 # How many of its own rewards the noise of all arms is worth to one arm's.
 _POOLED_NOISE = 15
+_PRIOR_COUNT_AFTER_CHANGE = 4
 _MANY_DIRECTIONS = 8
 _ROUNDS = 2
 
@@ -82,10 +83,12 @@ class Quality(NamedTuple):
     def context_variance(self, tasks: Tasks) -> Floats:
         return np.square(tasks.family) @ self.doubts.T
 
-    def levels(self, rows: Rows, weights: Floats) -> tuple[Floats, Floats]:
+    def levels(self, rows: Rows, weights: Floats, changed: Mask) -> tuple[Floats, Floats]:
         """Each arm's reward on an average task, and how many rewards that estimate is worth."""
         arms = len(self.expected)
         prior_count = self.noises / self.variances[_Kind.LEVEL]
+        # An arm that has changed is no longer what its peers and its description suggest.
+        prior_count[changed] = prior_count[changed].clip(max=_PRIOR_COUNT_AFTER_CHANGE)
         counts = np.bincount(rows.arm, weights, arms) + prior_count
         totals = np.bincount(rows.arm, weights * (rows.reward - rows.context), arms)
         return (totals + prior_count * self.expected) / counts, counts

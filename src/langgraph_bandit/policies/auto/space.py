@@ -50,8 +50,9 @@ class Space(NamedTuple):
     def locate(self, features: Floats) -> Tasks:
         features = features.astype(np.float32, copy=False)
         centred = features - self.centre
+        # A task without text sits at the centre, not opposite to the average task. One
+        # coordinate is enough to rule that out for a dense encoder.
         if not features[..., 0].all():
-            # A task without text sits at the centre, not opposite to the average task.
             text = np.s_[..., : self.text_size]
             centred[text] *= features[text].any(axis=-1, keepdims=True)
         mapped = centred @ self.matrix
