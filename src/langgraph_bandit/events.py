@@ -18,7 +18,7 @@ from langgraph_bandit.arrays import Floats
 from langgraph_bandit.records import ArmExplanation, Decision, Kind
 from langgraph_bandit.settings import Constraint, Payoff, Silence
 
-Status: TypeAlias = Literal["answered", "failed", "paused", "cancelled"]
+Status: TypeAlias = Literal["answered", "failed", "paused", "cancelled", "resumed"]
 Score: TypeAlias = tuple[float, ...]
 """A reward's dimensions. All but a subset member's score have exactly one."""
 

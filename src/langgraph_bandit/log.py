@@ -1,12 +1,10 @@
 """The decision log without the agents: for webhooks, CI jobs and notebooks."""
 
-import asyncio
 import os
 import threading
 import time
-from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from langgraph_bandit.errors import InvalidInput
 from langgraph_bandit.records import ArmExplanation, LoggedDecision, Source
@@ -17,9 +15,6 @@ from langgraph_bandit.runtime.twins import async_twin
 if TYPE_CHECKING:
     from langgraph_bandit.report import Report, ReportOptions, WhatIf
     from langgraph_bandit.store.database import Store
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 class DecisionLog:
@@ -110,7 +105,7 @@ class DecisionLog:
         return build_report(self._store(), self._name(router_name), **options)
 
     def what_if(
-        self, rule: Any = None, *, router_name: str | None = None, **options: Any
+        self, /, rule: Any = None, *, router_name: str | None = None, **options: Any
     ) -> "WhatIf":
         """Estimate what another rule, `policy=` or `budget=` would have earned on this log."""
         from langgraph_bandit.report import what_if
@@ -149,9 +144,6 @@ class DecisionLog:
 
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
-
-    async def off_loop(self, call: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await asyncio.to_thread(call, *args, **kwargs)
 
     def _name(self, given: str | None) -> str | None:
         if given is None and isinstance(self._where, LiveRouter):

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import timedelta
+from decimal import Decimal
 from numbers import Real
 from typing import Any, Literal, TypeAlias
 
@@ -23,7 +24,7 @@ def check_number(
     error: type[BanditError] = InvalidSettings,
 ) -> float:
     """Return `value` as a float, or raise `error` unless it is finite and within the bounds."""
-    if isinstance(value, Real) and low <= float(value) <= high and math.isfinite(value):
+    if isinstance(value, Real | Decimal) and low <= float(value) <= high and math.isfinite(value):
         return float(value)
     bounds = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
     raise error(f"{name} must be a number {bounds}, not {value!r:.60}.")

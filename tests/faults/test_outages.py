@@ -1,5 +1,6 @@
 """The database fails for real while users are served."""
 
+import asyncio
 import contextlib
 import resource
 import sqlite3
@@ -134,3 +135,17 @@ def test_what_overflows_the_backlog_is_counted(tmp_path, monkeypatch, caplog):
         assert len(DecisionLog(router).decisions()) == 11
         assert router.status().dropped == 15
     assert caplog.text.count("backlog of writes is full") == 1
+
+
+async def test_rewards_that_wait_for_the_store_do_not_hold_up_routing(tmp_path, monkeypatch):
+    monkeypatch.setattr(backends, "LOCK_WAIT_SECONDS", 3600)
+    monkeypatch.setattr("langgraph_bandit.runtime.journal.LONGEST_WAIT_SECONDS", 3600)
+    store = str(tmp_path / "log.sqlite")
+    async with two_arms(store) as router:
+        decisions = [await router.achoose("task") for _ in range(40)]
+        with locked(store):
+            rewards = asyncio.gather(*(router.areward(each.id, 1.0) for each in decisions))
+            await asyncio.sleep(0.1)
+            await router.achoose("task")
+            assert not rewards.done()
+        await rewards

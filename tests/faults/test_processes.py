@@ -2,6 +2,7 @@ import contextlib
 import subprocess
 import sys
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 from sqlalchemy import delete, select
 
@@ -91,3 +92,25 @@ def test_judges_run_in_a_worker_process_after_the_server_has_exited(
         worker = [sys.executable, "-m", "langgraph_bandit", "worker", "app:router", "--once"]
         subprocess.run(worker, cwd=tmp_path, check=True)
         assert DecisionLog(router).decisions()[0].reward == 1.0
+
+
+def test_requests_that_overtake_close_are_logged(store_url):
+    router = two_arms(store_url)
+    with ThreadPoolExecutor(4) as pool:
+        decisions = pool.map(router.choose, ["task"] * 300)
+        for _ in range(10):
+            router.flush()
+            router.close()
+    router.close()
+    with DecisionLog(store_url) as log:
+        assert {each.id for each in log.decisions()} == {each.id for each in decisions}
+
+
+def test_seeded_workers_that_open_together_draw_differently(store_url):
+    with (
+        two_arms(store_url, seed=0, audit_rate=1.0) as one,
+        two_arms(store_url, seed=0, audit_rate=1.0) as other,
+    ):
+        one.flush()
+        other.flush()
+        assert any(one.choose("task").arm != other.choose("task").arm for _ in range(40))

@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import RetryPolicy
 
 from langgraph_bandit import (
     Arm,
@@ -141,3 +143,55 @@ async def test_many_async_tasks_wait_their_turn():
 
     await asyncio.gather(*(task() for _ in range(40)))
     assert 1 < most <= 3
+
+
+def test_a_cost_that_follows_the_answer_replaces_the_reservation():
+    router = two_arms(arms=PRICED, constraints=[Cap(1.0, DAY)])
+    for _ in range(10):
+        decision = router.choose("task")
+        router.finish(decision.id, outputs="answer", seconds=2)
+        router.finish(decision.id, cost=0.1)
+    assert granted(router, 1) == []
+    assert {(each.cost, each.seconds) for each in DecisionLog(router).decisions()} == {(0.1, 2)}
+
+
+def test_a_run_that_ends_on_another_worker_counts_once(store_url):
+    settings = {"arms": PRICED, "constraints": [Cap(1.0, DAY)]}
+    with two_arms(store_url, **settings) as one, two_arms(store_url, **settings) as other:
+        other.flush()
+        for _ in range(6):
+            other.finish(one.choose("task").id, cost=0.1)
+        assert len(granted(other, 10)) == 4
+
+
+def test_a_new_worker_knows_of_runs_that_began_long_before_the_latest(store_url, monkeypatch):
+    monkeypatch.setattr("langgraph_bandit.runtime.follower.RECENT_DECISIONS", 5)
+    limit = Limit("good", concurrent=1)
+    with two_arms(store_url, constraints=[limit]) as router:
+        router.choose("task", eligible=["good"])
+        granted(router, 10)
+    with two_arms(store_url, constraints=[limit]) as router:
+        assert router.choose("task").probabilities["good"] == 0
+
+
+async def test_retries_wait_for_their_place_like_new_tasks(store_url):
+    running, most, tried = 0, 0, set()
+
+    async def limited(state):
+        nonlocal running, most
+        if state["messages"][0].id not in tried:
+            tried.add(state["messages"][0].id)
+            raise ConnectionError
+        running += 1
+        most = max(most, running)
+        await asyncio.sleep(0.3)
+        running -= 1
+
+    arms, limit = [Arm("good", limited)], Limit("good", concurrent=2)
+    async with two_arms(store_url, arms=arms, constraints=[limit]) as router:
+        retry = RetryPolicy(initial_interval=0.5, jitter=False)
+        builder = StateGraph(MessagesState).add_node("answer", router, retry_policy=retry)
+        graph = builder.add_edge(START, "answer").compile()
+        await graph.abatch([{"messages": [("user", "task")]}] * 8)
+        assert len(await DecisionLog(router).adecisions()) == 8
+    assert most <= 2

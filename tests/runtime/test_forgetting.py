@@ -1,3 +1,4 @@
+import contextlib
 import json
 import subprocess
 from datetime import UTC, datetime, timedelta
@@ -93,3 +94,26 @@ def test_retention_forgets_by_itself_and_only_in_its_router(store_url):
         brief.choose("task")
         eventually(lambda: DecisionLog(brief).decisions()[0].kind == "forgotten")
         assert {decision.kind for decision in DecisionLog(lasting).decisions()} == {"drawn"}
+
+
+def test_work_in_flight_does_not_bring_a_forgotten_task_back(store_url, tmp_path):
+    settings = {"judge": lambda outputs: 1.0, "run_judges": False, "sticky": True}
+    vector = Featurizer("hashing").features(SECRET).astype(np.float16).tobytes()
+    with two_arms(store_url, **settings) as router, DecisionLog(store_url) as log:
+        decision = router.choose(SECRET, thread_id="chat")
+        router.flush()
+        log.forget(thread_id="chat")
+        with contextlib.suppress(UnknownDecision):  # if the worker has heard of it already
+            router.finish(decision.id, outputs="sorry to hear", cost=0.5)
+        for _ in range(3):
+            router.choose("yes", thread_id="chat")
+            router.flush()
+    left = stored_bytes(store_url, tmp_path)
+    assert not any(trace in left for trace in (vector, SECRET.encode(), decision.id.encode()))
+
+
+def test_forgetting_goes_through_every_page(store_url, monkeypatch):
+    monkeypatch.setattr("langgraph_bandit.store.erasure.PAGE", 4)
+    with two_arms(store_url) as router:
+        teach(router, 9)
+        assert DecisionLog(router).forget(before=timedelta(0)) == 9

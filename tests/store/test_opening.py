@@ -79,6 +79,8 @@ def test_a_store_that_is_not_ours_is_refused_and_left_alone(make, cause, tmp_pat
         "postgresql://ann:p@hunter2@127.0.0.1:{port}/log",
         "postgresql://ann:hunter2@127.0.0.1:port/log",
         "postgresql:/ann:hunter2@127.0.0.1:{port}/log",
+        "ann:hunter2@127.0.0.1:{port}/log",
+        "postgresql://ann:p@hunter2?1@127.0.0.1:{port}/log",
         "mysql://ann:hunter2@127.0.0.1:{port}/log",
         "host=127.0.0.1 port={port} password=hunter2",
     ],

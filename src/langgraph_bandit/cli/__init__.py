@@ -1,5 +1,7 @@
 """The `langgraph-bandit` command."""
 
+import io
+import sys
 from collections.abc import Callable
 from functools import wraps
 from importlib.metadata import version as installed_version
@@ -33,6 +35,9 @@ def main(
     ] = False,
 ) -> None:
     """A LangGraph router that learns which agent should get each task."""
+    # An arm's name must not crash a command on a console that cannot spell it.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _with_plain_errors(command: Callable[..., None]) -> Callable[..., None]:

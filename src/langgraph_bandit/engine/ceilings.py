@@ -49,12 +49,12 @@ class Seats:
     def __init__(self, limit: Limit, index: Mapping[str, int]) -> None:
         self.limit = limit
         self._members: Mask = np.isin(list(index), list(limit.names))
-        self._lease = limit.lease.total_seconds()
+        self.lease = limit.lease.total_seconds()
         self._taken: dict[tuple[str, str], float] = {}
 
     def take(self, decision_id: str, arm: str, at: float) -> None:
         if arm in self.limit.names:
-            self._taken[decision_id, arm] = at + self._lease
+            self._taken[decision_id, arm] = at + self.lease
 
     def free(self, decision_id: str, arm: str) -> None:
         self._taken.pop((decision_id, arm), None)

@@ -9,7 +9,7 @@ from langgraph_bandit.arrays import Floats, Mask
 from langgraph_bandit.engine.ceilings import Allowance, Seats
 from langgraph_bandit.engine.traffic import Traffic
 from langgraph_bandit.errors import CapExceeded, InvalidInput, LimitExceeded, NoEligibleArm
-from langgraph_bandit.events import Setup
+from langgraph_bandit.events import Routed, Setup
 
 
 def permitted(setup: Setup, names: Collection[str] | None) -> Mask:
@@ -36,13 +36,25 @@ def within_ceilings(traffic: Traffic, arms: Mask, now: float) -> Mask:
     for ceiling in traffic.ceilings:
         arms = arms & (ceiling.needs(traffic.spending.costs.values) <= ceiling.room(now))
         if not arms.any():
-            _refuse(ceiling, now)
+            _refuse(ceiling, now, unpriced=bool(np.isnan(traffic.spending.costs.values).any()))
     return arms
 
 
 def fits(traffic: Traffic, arm: int, now: float) -> bool:
     costs = traffic.spending.costs.values
     return all(ceiling.needs(costs)[arm] <= ceiling.room(now) for ceiling in traffic.ceilings)
+
+
+def seats_to_retake(traffic: Traffic, routed: Routed, now: float) -> list[str]:
+    """The arms of a decision that are about to run again. Raises if a `Limit` has no room."""
+    # A subset's member that failed is not run again.
+    stopped = ("paused",) if len(routed.draws) > 1 else ("paused", "failed", "cancelled")
+    arms = [arm for arm in routed.arms if traffic.last_status(routed.id, arm) in stopped]
+    for seats in traffic.seats:
+        wanted = sum(arm in seats.limit.names for arm in arms)
+        if wanted and wanted > seats.room(now):
+            _refuse(seats, now)
+    return arms
 
 
 def any_set_fits(traffic: Traffic, arms: Mask, draws: int, now: float) -> bool:
@@ -83,14 +95,15 @@ def working(traffic: Traffic, arms: Mask, now: float) -> Mask:
     return arms
 
 
-def _refuse(ceiling: Allowance | Seats, now: float) -> NoReturn:
+def _refuse(ceiling: Allowance | Seats, now: float, unpriced: bool = False) -> NoReturn:
     if isinstance(ceiling, Seats):
         limit = ceiling.limit
         raise LimitExceeded(
             f"{list(limit.names)} are at their Limit of {limit.concurrent} runs at once, "
             "and no other arm is eligible."
         )
+    hint = " A run of unknown price reserves a tenth of it, so give each Arm a cost=."
     raise CapExceeded(
         f"The Cap of ${ceiling.cap.usd:g} per {ceiling.cap.per} has no room for this task: "
-        f"${ceiling.spent(now):g} is spent or reserved."
+        f"${ceiling.spent(now):g} is spent or reserved." + (hint if unpriced else "")
     )

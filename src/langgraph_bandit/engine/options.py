@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import timedelta
+from numbers import Integral
 from typing import Any, get_args
 
 from langgraph_bandit.constraints import check_constraints
@@ -95,7 +96,7 @@ class Options:
             raise InvalidSettings(f"Duplicate arm names: {repeated}. Each arm needs its own.")
 
     def _check_traffic(self) -> None:
-        if not isinstance(self.draws, int) or not 1 <= self.draws <= MAX_DRAWS:
+        if not isinstance(self.draws, Integral) or not 1 <= self.draws <= MAX_DRAWS:
             raise InvalidSettings(
                 f"draws must be a whole number from 1 to {MAX_DRAWS}, not {self.draws!r}."
             )

@@ -121,9 +121,10 @@ class Spending:
         arm = self._setup.index.get(run.arm)
         if run.cost is not None:
             self._charge(bill, paused=run.status == "paused")
-        if run.status != "answered":
+        # After an answer with no price, a reservation waits for a cost that may still come.
+        if run.status != "answered" or (run.cost is None and bill.charged is not None):
             self._open(run.decision_id, run.arm, bill)
-        elif arm is not None:
+        if run.status == "answered" and arm is not None:
             if run.seconds is not None:
                 self.seconds.add(arm, bill.seconds)
             if run.cost is not None or bill.spent:

@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -12,16 +12,11 @@ from langgraph_bandit.engine.health import Health
 from langgraph_bandit.engine.options import Options
 from langgraph_bandit.engine.sampling import JudgeSampler
 from langgraph_bandit.engine.spending import Spending
-from langgraph_bandit.events import Event, Ran, Rewarded, Routed, Setup
+from langgraph_bandit.events import Event, Ran, Rewarded, Routed, Setup, Status
 from langgraph_bandit.settings import Limit
 
 RECENT_DECISIONS = 2_000
-
-
-@dataclass(slots=True)
-class _Recent:
-    routed: Routed
-    parts: tuple[tuple[str, str], ...] = ()
+RECENT_RUNS = 4_000
 
 
 class Traffic:
@@ -30,20 +25,31 @@ class Traffic:
     def __init__(self, options: Options, setup: Setup) -> None:
         self._setup = setup
         self._window = setup.reward_window.total_seconds()
-        self._recent: OrderedDict[str, _Recent] = OrderedDict()
+        self._recent: OrderedDict[str, Routed] = OrderedDict()
+        self._stretches: OrderedDict[tuple[str, str], dict[str, Status | None]] = OrderedDict()
         self._awaited: OrderedDict[str, tuple[float, list[int]]] = OrderedDict()
         self._threads: dict[str, Routed] = {}
         self._pending = np.zeros(len(setup.arms))
-        self._seats = [Seats(c, setup.index) for c in setup.constraints if isinstance(c, Limit)]
+        self.seats = [Seats(c, setup.index) for c in setup.constraints if isinstance(c, Limit)]
         self.step = 0
         self.health = Health(len(setup.arms))
         self.spending = Spending(options, setup)
         self.sampler = JudgeSampler(options.quotas) if options.quotas else None
-        self.ceilings: list[Allowance | Seats] = [*self.spending.allowances, *self._seats]
+        self.ceilings: list[Allowance | Seats] = [*self.spending.allowances, *self.seats]
 
     def recall(self, decision_id: str) -> Routed | None:
-        recent = self._recent.get(decision_id)
-        return recent.routed if recent else None
+        return self._recent.get(decision_id)
+
+    def last_status(self, decision_id: str, arm: str) -> Status | None:
+        return next(reversed(self._stretches.get((decision_id, arm), {}).values()), None)
+
+    def disown(self, event: Event) -> None:
+        """A decision that was refused after all must not be found by a retry."""
+        if isinstance(event, Routed) and event.id in self._recent:
+            del self._recent[event.id]
+            self._let_go(event)
+            for seats, name in product(self.seats, event.arms):
+                seats.free(event.id, name)
 
     def last_in_thread(self, thread_id: str) -> Routed | None:
         return self._threads.get(thread_id)
@@ -95,9 +101,9 @@ class Traffic:
     def _routed(self, routed: Routed) -> None:
         if routed.id in self._recent or routed.kind == "imported":
             return
-        self._recent[routed.id] = _Recent(routed)
+        self._recent[routed.id] = routed
         if len(self._recent) > RECENT_DECISIONS:
-            self._let_go(self._recent.popitem(last=False)[1].routed)
+            self._let_go(self._recent.popitem(last=False)[1])
         if routed.thread_id and routed.kind != "trial":
             self._threads[routed.thread_id] = routed
         self.step = max(self.step, routed.step + routed.is_task)
@@ -111,21 +117,24 @@ class Traffic:
         for arm in positions:
             self._pending[arm] += awaits_reward
             self.health.started(arm, self.step, routed.at)
-        for seats in self._seats:
+        for seats in self.seats:
             for name in routed.arms:
                 seats.take(routed.id, name, routed.at)
         if self.sampler:
             self.sampler.observe(routed)
 
     def _ran(self, run: Ran) -> None:
-        if recent := self._recent.get(run.decision_id):
-            if (run.arm, run.part) in recent.parts:
-                return
-            recent.parts += ((run.arm, run.part),)
-            if run.status in ("failed", "cancelled") and len(recent.routed.draws) == 1:
-                self._stop_waiting(run.decision_id)
+        if not self._note(run.decision_id, run.arm, run.part, run.status):
+            return
+        if run.status == "resumed":
+            for seats in self.seats:
+                seats.take(run.decision_id, run.arm, run.at)
+            return
+        routed = self._recent.get(run.decision_id)
+        if routed and run.status in ("failed", "cancelled") and len(routed.draws) == 1:
+            self._stop_waiting(run.decision_id)
         self.spending.settle(run)
-        for seats in self._seats:
+        for seats in self.seats:
             seats.free(run.decision_id, run.arm)
         arm = self._setup.index.get(run.arm)
         if arm is not None and run.status in ("answered", "failed"):
@@ -133,15 +142,28 @@ class Traffic:
 
     def _rewarded(self, reward: Rewarded) -> None:
         self._stop_waiting(reward.decision_id)
-        recent = self._recent.get(reward.decision_id)
+        routed = self._recent.get(reward.decision_id)
+        if not (routed and routed.standalone):
+            return
         # `finish` is optional after `choose`, so a reward may be the only sign that a run is over.
-        if recent and not recent.parts and recent.routed.standalone:
-            recent.parts = ((reward.arm, "rewarded"),)
-            for arm in self._positions(recent.routed):
+        for arm in self._positions(routed):
+            name = self._setup.arms[arm]
+            if (routed.id, name) not in self._stretches:
+                self._note(routed.id, name, "rewarded", None)
                 self.spending.note_outcome(arm)
                 self.health.ended(arm, False, self.step, reward.at)
-                for seats in self._seats:
-                    seats.free(reward.decision_id, self._setup.arms[arm])
+                for seats in self.seats:
+                    seats.free(routed.id, name)
+
+    def _note(self, decision_id: str, arm: str, part: str, status: Status | None) -> bool:
+        """Whether this stretch of a run is new."""
+        parts = self._stretches.setdefault((decision_id, arm), {})
+        if part in parts:
+            return False
+        parts[part] = status
+        if len(self._stretches) > RECENT_RUNS:
+            self._stretches.popitem(last=False)
+        return True
 
     def _let_go(self, routed: Routed) -> None:
         self._stop_waiting(routed.id)

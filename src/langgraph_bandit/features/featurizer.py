@@ -132,9 +132,10 @@ class Featurizer:
 
     def _ready(self, sample: str | None = None) -> _Loaded:
         if self._loaded is None:
+            sample = bounded(sample) or "hello"
             try:
                 encoder = _open(self._setting)
-                (width,) = np.shape(encoder.task(bounded(sample) or "hello"))
+                (width,) = np.shape(encoder.task(sample))
                 if not width:
                     raise ValueError("it gave an empty vector")
             except Exception as error:

@@ -39,6 +39,11 @@ class Position:
                 return cls(config, runtime, runtime.execution_info)
         return None
 
+    @classmethod
+    def ambient(cls) -> "Position | None":
+        config = var_child_runnable_config.get()
+        return cls.of(config) if config else None
+
     @property
     def thread_id(self) -> str | None:
         thread_id = self.config["configurable"].get("thread_id")

@@ -1,8 +1,8 @@
 """The router as a node of a graph."""
 
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
 from contextvars import copy_context
-from functools import cached_property
+from functools import cached_property, partial
 from types import new_class
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
@@ -11,6 +11,7 @@ from langgraph.constants import START
 from langgraph.graph import MessagesState, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
+from langgraph_bandit.events import derived_id
 from langgraph_bandit.graph.agents import Effects, as_commands, update_of
 from langgraph_bandit.graph.dispatch import PrivateGraph, call_directly, node_name
 from langgraph_bandit.graph.modes import Async, Mode, Sync, run_now
@@ -20,6 +21,7 @@ from langgraph_bandit.graph.trials import Trials
 from langgraph_bandit.graph.visit import Visit
 from langgraph_bandit.graph.wiring import NodeSettings, Wiring
 from langgraph_bandit.runtime import LiveRouter, RouterSettings
+from langgraph_bandit.runtime.twins import waiting
 from langgraph_bandit.settings import Arm
 
 if TYPE_CHECKING:
@@ -116,7 +118,7 @@ class Router(LiveRouter, RunnableLambda[Any, Any]):
 
     async def aflush(self, timeout: float | None = None) -> None:
         await self._trials.join_tasks(timeout)
-        await self.off_loop(self.flush, timeout)
+        await waiting(partial(self.flush, timeout))
 
     def close(self, timeout: float = 30) -> None:
         """Give trials, then judges, up to `timeout` seconds; release threads and connections."""
@@ -125,7 +127,7 @@ class Router(LiveRouter, RunnableLambda[Any, Any]):
 
     async def aclose(self, timeout: float = 30) -> None:
         await self._trials.join_tasks(timeout)
-        await self.off_loop(self.close, timeout)
+        await waiting(partial(self.close, timeout))
 
     def report(self, **options: "Unpack[ReportOptions]") -> "Report":
         """What the log says of each arm and of the router. It changes nothing."""
@@ -134,7 +136,7 @@ class Router(LiveRouter, RunnableLambda[Any, Any]):
         return build_report(self.opened_store(), self.options.name, setup=self.setup, **options)
 
     async def areport(self, **options: "Unpack[ReportOptions]") -> "Report":
-        return await self.off_loop(self.report, **options)
+        return await waiting(partial(self.report, **options))
 
     @cached_property
     def deps(self) -> list[Runnable[Any, Any]]:
@@ -155,6 +157,16 @@ class Router(LiveRouter, RunnableLambda[Any, Any]):
     @cached_property
     def _graph(self) -> PrivateGraph:
         return PrivateGraph(self.options.name, self._wiring.agents)
+
+    def _call_site(
+        self, text: str | None, eligible: Collection[str] | None
+    ) -> tuple[str | None, str | None]:
+        position = Position.ambient()
+        if position is None:
+            return None, None
+        # Calls that run side by side in one node have no stable order, but their tasks differ.
+        asked = derived_id(self.options.name, text, eligible and sorted(map(str, eligible)))
+        return position.decision_id(asked), position.thread_id
 
     def _visit(self, mode: Mode, position: Position, state: Any) -> Visit:
         return Visit(self._wiring, self._turns, self._trials, mode, position, state)

@@ -74,7 +74,7 @@ class Visit:
                 self._id,
                 draft=[],
                 eligible=self.first_eligible(),
-                baseline=self.wiring.baseline(self.state),
+                baseline=self.router.baseline_for(self.state),
                 follow_up=self._is_new_turn,
             )
             has_trials = self.router.options.trial_rate and not self.position.is_retry

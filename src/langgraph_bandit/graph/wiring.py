@@ -51,7 +51,6 @@ class Wiring:
     text: Callable[[Any], str | None]
     features: Callable[[Any], Features | None]
     eligible: Callable[[Any], Collection[str] | None]
-    baseline: Callable[[Any], str | None]
     id_key: str
     combine: Combiner | None
     prices: Prices
@@ -81,7 +80,6 @@ class Wiring:
             text=given.get("text") or (lambda state: task_text(state, ignore=id_key)),
             features=given.get("features") or _nothing,
             eligible=given.get("eligible") or _nothing,
-            baseline=options.baseline if callable(options.baseline) else _nothing,
             id_key=id_key,
             combine=None if combine is None else as_combiner(combine),
             prices=check_prices(given.get("prices") or {}),

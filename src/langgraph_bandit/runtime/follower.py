@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from langgraph_bandit.engine import Engine
 from langgraph_bandit.engine.traffic import RECENT_DECISIONS
-from langgraph_bandit.events import Event
+from langgraph_bandit.events import Event, Routed
 from langgraph_bandit.runtime.outbox import Outbox
 from langgraph_bandit.runtime.texts import Texts
 from langgraph_bandit.runtime.tutor import Tutor
@@ -33,10 +33,14 @@ class Follower:
         self.texts = Texts()
         self.head: Head | None = None
         """How far the engine has seen the log."""
+        self.stale = False
+        """Whether the engine has counted something that the log does not hold."""
 
     def read_up_to(self, conn: Connection, head: Head) -> None:
         seen = self.head
-        if seen is None or seen.epoch != head.epoch or not 0 <= head.seq - seen.seq < FAR_BEHIND:
+        if self.stale or not (
+            seen and seen.epoch == head.epoch and 0 <= head.seq - seen.seq < FAR_BEHIND
+        ):
             self._start_over(conn, head)
             return
         for after in range(seen.seq, head.seq, EVENTS_PER_READ):
@@ -49,9 +53,23 @@ class Follower:
         with self.lock:
             self._engine.traffic.observe(events)
 
+    def take_back(self, events: Sequence[Event]) -> None:
+        """These were counted but will never be logged."""
+        with self.lock:
+            for event in events:
+                self._engine.traffic.disown(event)
+                self.stale = True
+
+    def fetch(self, conn: Connection, decision_id: str) -> Routed | None:
+        """One that we have yet to read is counted now, so that it comes before its runs."""
+        found = self._reader.decision(conn, decision_id)
+        if found and self.head and found[0] > self.head.seq:
+            self.observe(found[1:])
+        return found[1] if found else None
+
     def wrote(self, before: Head, events: Sequence[Event]) -> bool:
         """Our own events need no reading back, unless another worker's came in between."""
-        if before != self.head:
+        if self.stale or before != self.head:
             return False
         self._advance(before.seq, Head(before.seq + len(events), before.epoch), events)
         return True
@@ -67,10 +85,13 @@ class Follower:
             since = time.time() - cap.period - cap.slice_seconds
             for at, usd in self._reader.spend(conn, since, cap.slice_seconds, start):
                 cap.add(at, usd)
+        for seats in traffic.seats:
+            for run in self._reader.under_way(conn, time.time() - seats.lease, start):
+                seats.take(*run)
         traffic.resume(self._reader.events(conn, start, head.seq))
         with self.lock:
-            for parcel in self._outbox.oldest(None):
-                traffic.observe(parcel.events)
+            traffic.observe(self._outbox.events())
             self._engine.traffic = traffic
             self.texts.drop_unless(traffic.recall)
+        self.stale = False
         self._advance(head.seq, head, ())

@@ -21,7 +21,8 @@ from langgraph_bandit.judges import Judge, Verdict
 from langgraph_bandit.judges.background import in_thread
 from langgraph_bandit.runtime.background import Background
 from langgraph_bandit.store import jobs
-from langgraph_bandit.store.credit import append_reward
+from langgraph_bandit.store.append import reserve
+from langgraph_bandit.store.credit import Credit, append_credits, credits_for
 from langgraph_bandit.store.database import Store
 
 LEASE_SECONDS = 6.0
@@ -168,25 +169,31 @@ class JudgeWorker:
         if not verdicts:
             return
         with self._store.write() as conn:
-            gone = {key for key, verdict in verdicts.items() if not self._end(conn, key, verdict)}
-            if gone:  # forgotten meanwhile, or finished by another worker
-                conn.rollback()
-        if gone:
-            self._record({key: verdict for key, verdict in verdicts.items() if key not in gone})
-        else:
-            self._on_reward()
+            scored = {key: self._credits(conn, key, verdict) for key, verdict in verdicts.items()}
+            routers = {router for credits, _ in scored.values() for router, _ in credits}
+            for router in sorted({self._router, *routers}):
+                reserve(self._store, conn, router, 0)
+            due: list[Credit] = []
+            for key, (credits, error) in scored.items():
+                status: jobs.Ending = "failed" if error else "done"
+                # It may have been forgotten meanwhile, or finished by another worker.
+                if jobs.end(conn, key, status, error, verdicts[key].cost, verdicts[key].model):
+                    due += credits
+            append_credits(self._store, conn, due)
+        self._on_reward()
 
-    def _end(self, conn: Connection, key: jobs.Key, verdict: Verdict) -> bool:
-        score, error = verdict.score, verdict.error
-        if score is not None:
-            score = (fmean(score),) if key.arm == WHOLE else score
-            source = self._judges[key.judge].source
-            try:
-                append_reward(self._store, conn, key.decision_id, score, source, key.judge, key.arm)
-            except (UnknownDecision, InvalidInput) as refusal:
-                error = type(refusal).__name__
-        status: jobs.Ending = "failed" if error else "done"
-        return jobs.end(conn, key, status, error, verdict.cost, verdict.model)
+    def _credits(
+        self, conn: Connection, key: jobs.Key, verdict: Verdict
+    ) -> tuple[list[Credit], str | None]:
+        """The verdict's rewards, or why there are none."""
+        if verdict.score is None:
+            return [], verdict.error
+        score = (fmean(verdict.score),) if key.arm == WHOLE else verdict.score
+        reward = key.decision_id, score, self._judges[key.judge].source, key.judge, key.arm
+        try:
+            return credits_for(self._store, conn, *reward), None
+        except (UnknownDecision, InvalidInput) as refusal:
+            return [], type(refusal).__name__
 
     def _take(self) -> None:
         now = time.time()

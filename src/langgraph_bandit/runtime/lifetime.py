@@ -1,35 +1,30 @@
 """Opens a router on first use, and lets go of it at close, collection, exit or a fork."""
 
-import asyncio
 import atexit
-import contextvars
 import os
 import threading
 import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-REQUEST_THREADS = 16
+from langgraph_bandit.runtime.twins import THREADS, in_pool
 
+if TYPE_CHECKING:
+    from langgraph_bandit.runtime.session import Session
 
-class Closable(Protocol):
-    def close(self, wait_for_judges: float = 0) -> None: ...
-
-
-Opened = TypeVar("Opened", bound=Closable)
 T = TypeVar("T")
 
 
-class Lifetime(Generic[Opened]):
+class Lifetime:
     def __init__(self, owner: object) -> None:
-        self.opened: Opened | None = None
+        self.opened: Session | None = None
         self.forked = False
         self._renew()
         _all.add(self)
         weakref.finalize(owner, self._abandon).atexit = False
 
-    def open(self, opener: Callable[[], Opened]) -> Opened:
+    def open(self, opener: Callable[[], "Session"]) -> "Session":
         with self._lock:
             if self.opened is None:
                 self.opened = opener()
@@ -39,16 +34,15 @@ class Lifetime(Generic[Opened]):
         with self._closing:
             if opened := self.opened:
                 # Judges that are still at work may call the router.
-                opened.close(wait_for_judges)
+                opened.worker.await_judges(wait_for_judges)
                 self.opened = None
-            # A pool starts threads only when it is used.
-            pool, self._pool = self._pool, _new_pool()
-            pool.shutdown(wait=False)
+                opened.worker.close()
+            # The old pool's threads end with it, and a new one starts none until it is used.
+            self._pool = _new_pool()
 
     async def off_loop(self, call: Callable[[], T]) -> T:
         """On threads of our own: the loop's few are shared with the graph's sync nodes."""
-        run = contextvars.copy_context().run
-        return await asyncio.get_running_loop().run_in_executor(self._pool, run, call)
+        return await in_pool(self._pool, call)
 
     def after_fork(self) -> None:
         """The parent's threads do not exist here, and its unwritten events are its own."""
@@ -58,7 +52,7 @@ class Lifetime(Generic[Opened]):
     def _renew(self) -> None:
         self._lock = threading.Lock()
         self._closing = threading.Lock()
-        self._pool: ThreadPoolExecutor = _new_pool()
+        self._pool = _new_pool()
 
     def _abandon(self) -> None:
         # The collector may run in any thread, even one that closing must wait for.
@@ -67,10 +61,10 @@ class Lifetime(Generic[Opened]):
 
 
 def _new_pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(REQUEST_THREADS, "bandit-request")
+    return ThreadPoolExecutor(THREADS, "bandit-request")
 
 
-_all: "weakref.WeakSet[Lifetime[Any]]" = weakref.WeakSet()
+_all: weakref.WeakSet[Lifetime] = weakref.WeakSet()
 
 
 @atexit.register

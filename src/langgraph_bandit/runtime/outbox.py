@@ -4,12 +4,13 @@ import logging
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from sqlalchemy import Connection
 
 from langgraph_bandit.events import Event
+from langgraph_bandit.store.jobs import Job
 
 logger = logging.getLogger("langgraph_bandit")
 
@@ -20,22 +21,23 @@ PER_TRANSACTION = 2_000
 
 
 class Parcel(NamedTuple):
-    """What is committed together: events, then any other write."""
+    """What is committed together."""
 
     events: Sequence[Event] = ()
+    jobs: Sequence[Job] = ()
     write: Callable[[Connection], None] | None = None
-    payload_bytes: int = 0
-    committed: Callable[[], None] | None = None
+    """Instead of these: a write that takes its own locks, and so has a transaction to itself."""
 
     @property
     def units(self) -> int:
-        return 1 + self.payload_bytes // UNIT_BYTES
+        return 1 + sum(len(job.payload) for job in self.jobs) // UNIT_BYTES
 
 
 class Outbox:
     """Parcels stay here until they are committed, so a failed transaction loses none."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_jobs: Callable[[], None]) -> None:
+        self._on_jobs = on_jobs
         self._parcels: deque[Parcel] = deque()
         self._changed = threading.Condition(threading.Lock())
         self._units = 0
@@ -59,9 +61,14 @@ class Outbox:
         if first:
             logger.error("The backlog of writes is full. New ones are dropped and counted.")
 
-    def oldest(self, count: int | None = PER_TRANSACTION) -> list[Parcel]:
+    def events(self) -> list[Event]:
         with self._changed:
-            return list(islice(self._parcels, count))
+            return [event for parcel in self._parcels for event in parcel.events]
+
+    def next_batch(self) -> list[Parcel]:
+        with self._changed:
+            oldest = islice(self._parcels, PER_TRANSACTION)
+            return [*takewhile(lambda parcel: not parcel.write, oldest)] or [self._parcels[0]]
 
     def remove(self, count: int, *, lost: bool = False) -> None:
         with self._changed:
@@ -71,9 +78,8 @@ class Outbox:
             self.delivered += count
             self.dropped += count * lost
             self._changed.notify_all()
-        for committed in {parcel.committed for parcel in gone}:
-            if committed:
-                committed()
+        if any(parcel.jobs for parcel in gone):
+            self._on_jobs()
 
     def wait(self, timeout: float) -> bool:
         """Whether all that is here now left in time."""

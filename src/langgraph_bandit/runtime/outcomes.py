@@ -19,7 +19,7 @@ from langgraph_bandit.runtime.worker import Worker
 from langgraph_bandit.settings import storable
 from langgraph_bandit.store.credit import append_reward
 from langgraph_bandit.store.history import unknown_decision
-from langgraph_bandit.store.jobs import Job, enqueue
+from langgraph_bandit.store.jobs import Job
 
 logger = logging.getLogger("langgraph_bandit")
 
@@ -30,11 +30,12 @@ class Outcomes:
 
     def require(self, decision_id: str) -> Routed:
         worker = self._worker
-        routed = worker.engine.traffic.recall(decision_id)
+        routed = worker.find(storable(decision_id))
         if routed is None:
+            # It may still be in the outbox, or the store may only have been slow.
             worker.journal.sync(read=False)
             with worker.store.read() as conn:
-                routed = worker.reader.decision(conn, storable(decision_id))
+                routed = worker.fetch(conn, storable(decision_id))
         if routed is None or routed.kind == "forgotten":
             raise unknown_decision(worker.store, decision_id)
         return routed
@@ -52,6 +53,8 @@ class Outcomes:
         routed = worker.find(decision_id)
         # A resumed subset's decision is drawn anew if the store lost it while it was paused.
         known = [run for run in runs if routed is None or run.arm in routed.draws]
+        if once:
+            known = [self._unless_timed(decision_id, run) for run in known]
         events = [_logged(decision_id, run, now, once) for run in known]
         jobs = []
         if outputs and routed and routed.judges:
@@ -59,11 +62,7 @@ class Outcomes:
                 payload = pack(inputs, update)
                 jobs += [Job(decision_id, arm, judge, now, payload) for judge in routed.judges]
 
-        def queue(conn: Connection) -> None:
-            enqueue(worker.store, conn, worker.router, jobs)
-
-        size = sum(len(job.payload) for job in jobs)
-        worker.log(Parcel(events, queue, size, worker.wake_judges) if jobs else Parcel(events))
+        worker.log(Parcel(events, jobs))
         telemetry.ran(worker.router, events)
         worker.make_durable()
 
@@ -82,10 +81,16 @@ class Outcomes:
             try:
                 append_reward(self._worker.store, conn, *reward)
             except (UnknownDecision, InvalidInput) as error:
+                conn.rollback()
                 logger.warning("A reward was not recorded: %s", error)
 
         self._worker.log(Parcel(write=write))
         telemetry.rewarded(self._worker.router, reward.source, reward.score)
+
+    def _unless_timed(self, decision_id: str, run: Run) -> Run:
+        """A cost that is reported after the answer adds no time to the run."""
+        timed = self._worker.engine.traffic.last_status(decision_id, run.arm) == "answered"
+        return run._replace(seconds=None) if timed else run
 
     def _reward_from_memory(self, reward: Reward) -> bool:
         """A recent decision from `choose` has no relatives to look for in the store."""

@@ -1,7 +1,8 @@
 """A router without the graph: its settings, and the calls that users and the node make."""
 
+import logging
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import (
     TYPE_CHECKING,
@@ -15,6 +16,7 @@ from typing import (
 )
 
 from langgraph_bandit.engine import Task
+from langgraph_bandit.errors import InvalidInput
 from langgraph_bandit.events import WHOLE, Routed, Setup, new_id
 from langgraph_bandit.features import Featurizer
 from langgraph_bandit.features.extras import Extras
@@ -31,6 +33,8 @@ from langgraph_bandit.settings import Arm, storable
 if TYPE_CHECKING:
     from langgraph_bandit.runtime.session import Session
     from langgraph_bandit.store.database import Store
+
+logger = logging.getLogger("langgraph_bandit")
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -52,7 +56,7 @@ class LiveRouter:
         self.settings = settings
         self._featurizer = Featurizer(settings.get("encoder"))
         self._patience = Patience(self.options.constraints)
-        self._lifetime: Lifetime[Session] = Lifetime(self)
+        self._lifetime = Lifetime(self)
         self._memory_store: Store | None = None
 
     def choose(
@@ -65,22 +69,25 @@ class LiveRouter:
     ) -> Decision:
         """Decide which arm should get a task, without running anything.
 
+        In a graph's node, a resume or a retry of the node gets the same decision again.
+
         Args:
             text: The task.
             eligible: The names of the arms that may take it. Default: all.
             thread_id: The conversation, whose follow-ups stay with its arm.
             features: What else is known of the task, such as `{"tier": "gold"}`.
         """
-        rule = self.options.baseline
-        baseline = rule(text) if callable(rule) else None
+        if isinstance(eligible, Iterator):
+            eligible = list(eligible)
+        decision_id, graph_thread = self._call_site(text, eligible)
         routed = self._route(
             text,
-            None,
-            thread_id,
+            decision_id,
+            graph_thread if thread_id is None else thread_id,
             features,
-            True,
+            follow_up=thread_id is not None,
             eligible=eligible,
-            baseline=baseline,
+            baseline=self.baseline_for(text),
             standalone=True,
         )
         worker = self._open().worker
@@ -191,8 +198,8 @@ class LiveRouter:
         """
         self._lifetime.close(timeout)
 
-    achoose = async_twin(choose)
-    afinish = async_twin(finish)
+    achoose = async_twin(choose, lambda self, call: self.off_loop(call))
+    afinish = async_twin(finish, lambda self, call: self.off_loop(call))
     areward = async_twin(reward)
     awarm_start = async_twin(warm_start)
     aexplain = async_twin(explain)
@@ -294,6 +301,28 @@ class LiveRouter:
     def setup(self) -> Setup:
         return self._open().worker.engine.setup
 
+    def baseline_for(self, task: Any) -> str | None:
+        """The choice of the user's rule. Once the rule serves no one, it cannot fail a request."""
+        rule, options = self.options.baseline, self.options
+        if not callable(rule):
+            return None
+        try:
+            choice = rule(task)
+            if choice is not None and choice not in options.names:
+                raise InvalidInput(f"baseline= chose {choice!r:.60}, not one of {options.names}.")
+        except Exception as error:
+            if options.rollout < 1:
+                raise
+            logger.warning("The baseline of %r raised %s.", options.name, type(error).__name__)
+            return None
+        return choice
+
+    def _call_site(
+        self, text: str | None, eligible: Collection[str] | None
+    ) -> tuple[str | None, str | None]:
+        """The id and the thread that a `choose` has by where it is called. Only graphs give any."""
+        return None, None
+
     def _route(
         self,
         text: str | None,
@@ -307,6 +336,7 @@ class LiveRouter:
         thread = None if thread_id is None else storable(thread_id)
         made, previous = routing.recall(id, thread, follow_up)
         if made:
+            self._patience.call(lambda: routing.readmit(made))
             return made
         features = routing.features(text, extras)
         follows = previous if previous and routing.stays(previous, text, features) else None
@@ -333,5 +363,4 @@ class LiveRouter:
             sticky=settings.get("sticky", "auto"),
             retention=settings.get("retention"),
             seed=settings.get("seed"),
-            forked=forked,
         )

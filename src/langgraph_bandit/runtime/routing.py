@@ -1,14 +1,15 @@
 """Makes and logs decisions for a live router."""
 
 import logging
+import secrets
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Literal, TypeAlias
 
 from sqlalchemy import Connection
 
 from langgraph_bandit.arrays import Floats
-from langgraph_bandit.engine import Task
+from langgraph_bandit.engine import Task, eligibility
 from langgraph_bandit.errors import (
     BanditError,
     CapExceeded,
@@ -16,11 +17,12 @@ from langgraph_bandit.errors import (
     NoEligibleArm,
     StoreUnavailable,
 )
-from langgraph_bandit.events import Ran, Routed, derived_id
+from langgraph_bandit.events import Event, Ran, Routed, derived_id
 from langgraph_bandit.features import Featurizer
 from langgraph_bandit.features.extras import Extras
 from langgraph_bandit.features.follow_up import FollowUps
 from langgraph_bandit.runtime import telemetry
+from langgraph_bandit.runtime.journal import LONGEST_WAIT_SECONDS
 from langgraph_bandit.runtime.outbox import Parcel
 from langgraph_bandit.runtime.worker import Worker
 
@@ -29,6 +31,7 @@ logger = logging.getLogger("langgraph_bandit")
 Sticky: TypeAlias = Literal["auto"] | bool
 
 SECONDS_BETWEEN_WARNINGS = 60
+LIMIT_PATIENCE_SECONDS = 2.0
 
 
 class Routing:
@@ -65,7 +68,7 @@ class Routing:
 
         def query(conn: Connection) -> tuple[Routed | None, Routed | None]:
             return (
-                reader.decision(conn, decision_id) if decision_id else None,
+                self._worker.fetch(conn, decision_id) if decision_id else None,
                 reader.last_in_thread(conn, thread_id) if follow_up else None,
             )
 
@@ -82,9 +85,34 @@ class Routing:
 
     def decide(self, task: Task) -> Routed:
         self._worker.before_decision()
-        if self._engine.traffic.ceilings and not self._worker.store.ephemeral:
-            return self._decide_in_turn(task)
-        return self._decide(task)[0]
+        made: list[Routed] = []
+
+        def new_events() -> Sequence[Routed]:
+            if known := self._engine.traffic.recall(task.id):
+                made.append(known)
+                return []
+            now = time.time()
+            made.append(self._engine.decide(task, now))
+            return [made[-1], *self._engine.trials(made[-1], now)]
+
+        self._admit(new_events)
+        telemetry.routed(made[-1])
+        return made[-1]
+
+    def readmit(self, routed: Routed) -> None:
+        """A retry or a resume needs its place under a `Limit` again."""
+
+        def new_events() -> Sequence[Ran]:
+            traffic, now = self._engine.traffic, time.time()
+            runs = [
+                Ran(routed.id, arm, secrets.token_hex(8), now, "resumed")
+                for arm in eligibility.seats_to_retake(traffic, routed, now)
+            ]
+            traffic.observe(runs)
+            return runs
+
+        if self._engine.traffic.seats:
+            self._admit(new_events)
 
     def fail_over(
         self, failed_id: str, tried: Collection[str], eligible: Collection[str] | None
@@ -121,32 +149,27 @@ class Routing:
         ids = (derived_id(decision_id, "trial", name) for name in self._engine.setup.arms)
         return [trial for each in ids if (trial := self._worker.find(each))]
 
-    def _decide(self, task: Task) -> Sequence[Routed]:
-        """The decision, then its trials."""
-        with self._worker.lock:
-            if made := self._engine.traffic.recall(task.id):
-                return [made]
-            now = time.time()
-            routed = self._engine.decide(task, now)
-            decisions = [routed, *self._engine.trials(routed, now)]
-            self._worker.outbox.add(Parcel(decisions))
-        telemetry.routed(routed)
-        return decisions
+    def _admit(self, new_events: Callable[[], Sequence[Event]]) -> None:
+        """Log what the engine admits. Ceilings are shared, so their check is part of the commit."""
+        worker, traffic = self._worker, self._engine.traffic
 
-    def _decide_in_turn(self, task: Task) -> Routed:
-        """A ceiling is shared, so its check and the reservation are one transaction."""
-        made: list[Routed] = []
-        try:
-            self._worker.journal.in_turn(lambda: made.extend(self._decide(task)))
-        except StoreUnavailable as error:
-            if not self._engine.traffic.spending.allowances:
-                return self._decide(task)[0]  # A Limit then counts what this worker knows of.
-            refunds = [
-                Ran(each.id, arm, "refused", time.time(), "cancelled", cost=0.0)
-                for each in made
-                for arm in each.arms
-            ]
-            if refunds:
-                self._worker.log(Parcel(refunds))
-            raise CapExceeded(f"The Cap cannot be checked, so nothing is spent. {error}") from None
-        return made[0]
+        def in_turn() -> Sequence[Event]:
+            with worker.lock:
+                return new_events()
+
+        if traffic.ceilings and not worker.store.ephemeral:
+            capped = traffic.spending.allowances
+            try:
+                worker.journal.in_turn(
+                    in_turn, LONGEST_WAIT_SECONDS if capped else LIMIT_PATIENCE_SECONDS
+                )
+                return
+            except StoreUnavailable as error:
+                # A Limit goes on with the runs that this worker knows of.
+                if capped:
+                    raise CapExceeded(
+                        f"The Cap cannot be checked, so nothing is spent. {error}"
+                    ) from None
+        with worker.lock:
+            worker.outbox.add(Parcel(new_events()))
+        worker.journal.write_if_stopped()

@@ -1,6 +1,5 @@
 """Puts an open router together. Importing this loads the database library."""
 
-import os
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -21,9 +20,6 @@ class Session:
     routing: Routing
     outcomes: Outcomes
 
-    def close(self, wait_for_judges: float = 0) -> None:
-        self.worker.close(wait_for_judges)
-
 
 def open_session(
     store: Store,
@@ -34,11 +30,10 @@ def open_session(
     sticky: Sticky,
     retention: timedelta | None,
     seed: int | None,
-    forked: bool,
 ) -> Session:
     engine = Engine(options, featurizer, np.random.default_rng())
     worker = Worker(store, engine, judges, retention, seeded=seed is not None)
     if seed is not None:
-        # Neither a reopened router nor a forked worker may repeat another's random numbers.
-        engine.rng = np.random.default_rng([seed, worker.events_seen, os.getpid() * forked])
+        # Neither a reopened router nor a second worker may repeat another's random numbers.
+        engine.rng = np.random.default_rng([seed, worker.claim_number()])
     return Session(worker, Routing(worker, featurizer, sticky), Outcomes(worker))

@@ -181,7 +181,7 @@ class Tutor:
             learner.study(events, partial(self._recall, after))
 
     def _from_standing(self, start: int, end: int) -> Learner:
-        learner = self._blank()
+        learner = self._blank(start)
         for after, upto in self._steps(start, end):
             with self._store.read() as conn:
                 cases = self._reader.cases(
@@ -190,10 +190,11 @@ class Tutor:
             learner.adopt(cases)
         return learner
 
-    def _blank(self) -> Learner:
+    def _blank(self, start: int = 0) -> Learner:
         learner = self._engine.new_learner()
         with self._store.read() as conn:
-            learner.weaken_old_versions(self._reader.rewards_by_version(conn, self._engine.setup))
+            counts = self._reader.rewards_by_version(conn, self._engine.setup, start)
+        learner.weaken_old_versions(counts)
         return learner
 
     def _recall(self, upto: int, ids: Collection[str]) -> list[Case]:

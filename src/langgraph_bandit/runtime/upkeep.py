@@ -58,7 +58,9 @@ class Upkeep:
             # All workers sweep to the same cut-off, so only the first finds anything.
             cut_off = now - now % (self._retention / SWEEPS_PER_RETENTION) - self._retention
             if cut_off > self._swept:
-                forget(self._store, before=cut_off, router=router)
+                forget(
+                    self._store, before=cut_off, router=router, since=self._swept - self._retention
+                )
                 self._swept = cut_off
 
     def _tick(self) -> None:

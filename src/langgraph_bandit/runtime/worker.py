@@ -1,6 +1,7 @@
 """One process's running copy of a router: the engine, its store and its threads."""
 
 import logging
+import secrets
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,11 +13,12 @@ from langgraph_bandit.events import Routed
 from langgraph_bandit.judges import Judge
 from langgraph_bandit.records import RouterStatus
 from langgraph_bandit.runtime.follower import Follower
-from langgraph_bandit.runtime.journal import Journal
+from langgraph_bandit.runtime.journal import LONGEST_WAIT_SECONDS, Journal
 from langgraph_bandit.runtime.judging import JudgeWorker
 from langgraph_bandit.runtime.outbox import Outbox, Parcel
 from langgraph_bandit.runtime.tutor import Tutor
 from langgraph_bandit.runtime.upkeep import JOB_EXPIRY, Upkeep
+from langgraph_bandit.store.append import reserve
 from langgraph_bandit.store.database import Store
 from langgraph_bandit.store.reader import Reader
 
@@ -39,12 +41,13 @@ class Worker:
         self.engine = engine
         self.router = engine.setup.router
         self.reader = Reader(engine.setup)
-        self.outbox = Outbox()
+        self.outbox = Outbox(on_jobs=self._wake_judges)
         self._seeded = seeded
         self._decisions_since_lesson = 0
         self._tutor = Tutor(store, engine, self.reader)
         self._follower = Follower(engine, self.reader, self._tutor, self.outbox)
         self.lock, self.texts = self._follower.lock, self._follower.texts
+        self.fetch = self._follower.fetch
         self.journal = Journal(store, engine.setup, self.outbox, self._follower)
         self._upkeep = Upkeep(store, engine.setup, retention, self._infeasible)
         self._judging = (
@@ -61,15 +64,20 @@ class Worker:
         if self._judging:
             self._judging.start()
 
-    @property
-    def events_seen(self) -> int:
-        return self._follower.head.seq if self._follower.head else 0
+    def claim_number(self) -> int:
+        """A number that no other worker of this log has had: a place in it that stays empty."""
+        try:
+            with self.store.write() as conn:
+                return reserve(self.store, conn, self.router, 1).seq
+        except StoreUnavailable:
+            return secrets.randbits(64)
 
     def log(self, parcel: Parcel) -> None:
         """Count the parcel's events now, and write it soon."""
         with self.lock:
             self.engine.traffic.observe(parcel.events)
             self.outbox.add(parcel)
+        self.journal.write_if_stopped()
 
     def make_durable(self) -> None:
         if not self.store.ephemeral:
@@ -78,10 +86,10 @@ class Worker:
     def find(self, decision_id: str) -> Routed | None:
         """A decision of this router, from memory or else from a store that answers quickly."""
         return self.engine.traffic.recall(decision_id) or self.journal.look_up(
-            lambda conn: self.reader.decision(conn, decision_id)
+            lambda conn: self.fetch(conn, decision_id)
         )
 
-    def wake_judges(self) -> None:
+    def _wake_judges(self) -> None:
         if self._judging:
             self._judging.wake()
 
@@ -121,24 +129,26 @@ class Worker:
         with self.lock:
             broken = self.engine.traffic.health.broken
         return RouterStatus(
-            store_ok=self.journal.failure is None,
+            store_ok=self.journal.answers_within(LONGEST_WAIT_SECONDS),
             backlog=len(self.outbox),
             dropped=self.outbox.dropped,
             broken=tuple(self.engine.setup.arms[arm] for arm in broken),
             infeasible=tuple(self._infeasible()),
         )
 
-    def close(self, wait_for_judges: float = 0) -> None:
-        """Judging that is not done by then stays in the store for the next worker."""
+    def await_judges(self, timeout: float) -> None:
         with suppress(BanditError):
-            if self._judging and wait_for_judges:
+            if self._judging and timeout:
                 self.journal.sync(read=False)
-                self._judging.drain(wait_for_judges)
+                self._judging.drain(timeout)
+
+    def close(self) -> None:
+        """Judging that is not done stays in the store for the next worker."""
         if self._judging:
             self._judging.stop()
         self._upkeep.background.stop()
         self._tutor.background.stop()
-        self.journal.stop()
+        self.journal.background.stop()
         try:
             self.journal.sync()
             self._tutor.learn_if_idle()

@@ -130,8 +130,11 @@ class Postgres(Backend):
         conn.execute(text("SELECT pg_advisory_xact_lock(hashtext('langgraph-bandit'))"))
 
     def scrub(self, conn: Connection) -> None:
+        # The planner's statistics hold samples of the rows too.
         tables = ", ".join(table.name for table in schema.metadata.sorted_tables)
-        conn.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(f"VACUUM {tables}")
+        conn.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(
+            f"VACUUM (ANALYZE) {tables}"
+        )
 
 
 def _prepare_file(path: Path, create: bool) -> None:

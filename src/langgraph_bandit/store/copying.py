@@ -23,6 +23,6 @@ def copy_log(source: Store, target: Store) -> dict[str, int]:
             copied[table.name] = 0
             rows = reading.execute(select(table).execution_options(yield_per=PAGE))
             for page in rows.mappings().partitions():
-                writing.execute(insert(table), page)
+                writing.execute(insert(table), [dict(row) for row in page])
                 copied[table.name] += len(page)
     return copied

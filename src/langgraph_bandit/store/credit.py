@@ -1,9 +1,10 @@
 """Finds the decisions that a reward belongs to, and logs it for each."""
 
 import time
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from sqlalchemy import Connection, Row, bindparam, select
+from sqlalchemy import Connection, Row, Text, bindparam, select
 
 from langgraph_bandit.events import KEEP, WHOLE, Rewarded, Score
 from langgraph_bandit.rewards import credited_arm
@@ -15,11 +16,16 @@ from langgraph_bandit.store.schema import decisions
 
 _Link: TypeAlias = Row[*tuple[Any, ...]]
 
-_ID = bindparam("id")
+_ID = bindparam("id", type_=Text)
 _c = decisions.c
+_EXISTS = select(_c.id).where(_c.id == _ID)
 _NEIGHBOURS = select(_c.id, _c.router, _c.kind, _c.draws, _c.parent_id, _c.within).where(
     (_c.id == _ID) | (_c.within == _ID) | (_c.parent_id == _ID), _c.kind != "forgotten"
 )
+
+
+Credit: TypeAlias = tuple[str, Rewarded]
+"""A reward, and the router whose log it goes to."""
 
 
 def append_reward(
@@ -31,19 +37,39 @@ def append_reward(
     name: str,
     arm: str = WHOLE,
 ) -> None:
-    """Credit the arm that answered, and every router's decision on the path to it."""
+    """As the first write of a transaction."""
+    credits = credits_for(store, conn, decision_id, score, source, name, arm)
+    append_credits(store, conn, credits)
+    # On a server, a `forget` may have come between the read and the lock.
+    if not store.local and conn.scalar(_EXISTS, {"id": credits[0][1].decision_id}) is None:
+        raise unknown_decision(store, decision_id)
+
+
+def credits_for(
+    store: Store,
+    conn: Connection,
+    decision_id: str,
+    score: Score | None,
+    source: str,
+    name: str,
+    arm: str,
+) -> list[Credit]:
+    """For the arm that answered, and every router's decision on the path to it."""
     answered, inner = _answering(conn, storable(decision_id))
     if answered is None:
         raise unknown_decision(store, decision_id)
-    now = time.time()
     arm = credited_arm(answered.id, answered.draws.split("\n"), arm, score)
-    credits = [(answered.router, Rewarded(answered.id, arm, source, name, score, now))]
+    path = [answered]
     if arm == WHOLE:
-        path = (*_outer(conn, answered), *_inner(conn, inner), *_kept(conn, answered))
-        credits += [
-            (router, Rewarded(each, WHOLE, source, name, score, now))
-            for each, router in {link.id: link.router for link in path}.items()
-        ]
+        path += [*_outer(conn, answered), *_inner(conn, inner), *_kept(conn, answered)]
+    now = time.time()
+    return [
+        (router, Rewarded(each, arm, source, name, score, now))
+        for each, router in {link.id: link.router for link in path}.items()
+    ]
+
+
+def append_credits(store: Store, conn: Connection, credits: Sequence[Credit]) -> None:
     # Every writer locks routers in the same order, so none can deadlock.
     for router in sorted({router for router, _ in credits}):
         append(store, conn, router, [reward for of, reward in credits if of == router])

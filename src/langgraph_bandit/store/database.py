@@ -88,7 +88,7 @@ class Store:
     @contextmanager
     def _connection(self, write: bool) -> Iterator[Connection]:
         try:
-            with self._backend.turn(write), gate, self._backend.engine.connect() as conn:
+            with gate, self._backend.turn(write), self._backend.engine.connect() as conn:
                 yield conn
         except (exc.DataError, exc.IntegrityError):
             raise

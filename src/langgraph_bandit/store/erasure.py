@@ -1,18 +1,24 @@
 """Erases decisions, and keeps only what they cost."""
 
 import secrets
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, select, update
 
-from langgraph_bandit.events import PER_ARM
+from langgraph_bandit.events import PER_ARM, Event, Ran, Routed
 from langgraph_bandit.settings import storable
 from langgraph_bandit.store.append import reserve
 from langgraph_bandit.store.database import Store
-from langgraph_bandit.store.history import PAGE, router_names
+from langgraph_bandit.store.history import router_names
+from langgraph_bandit.store.jobs import Job
 from langgraph_bandit.store.schema import decisions, jobs, rewards, routers, runs, snapshots
+
+PAGE = 500
+PAUSE_SECONDS = 0.15
+"""Between pages. SQLite's other writers look for a free lock ten times a second."""
 
 _c = decisions.c
 _REMEMBERED = select(_c.id, _c.router, _c.kind, _c.parent_id, _c.within, _c.per_arm).where(
@@ -34,29 +40,85 @@ def forget(
     decision_id: str | None = None,
     before: float | None = None,
     router: str | None = None,
+    since: float = 0.0,
 ) -> int:
-    """Erase the decisions that match all that is given. Returns how many there were."""
+    """Erase the decisions that match all that is given. Returns how many there were.
+
+    `since` spares a repeated sweep the rows that earlier ones left.
+    """
     conditions = [
         *([] if thread_id is None else [_c.thread_id == storable(thread_id)]),
         *([] if decision_id is None else [_c.id == storable(decision_id)]),
         *([] if before is None else [_c.at < before]),
     ]
+    with store.read() as conn:
+        names = router_names(conn)
     erased = 0
-    # In pages, so that workers can write in between.
-    while count := _forget_page(store, conditions, router):
-        erased += count
+    for name in [router] if router else names:
+        for page in _pages(
+            store, name, conditions, since, named=(thread_id, decision_id) != (None, None)
+        ):
+            erased += _forget_page(store, page)
+    # A call by hand also repeats a scrub that failed.
     if erased or router is None:
         store.scrub()
     return erased
 
 
-def _forget_page(store: Store, conditions: list[ColumnElement[bool]], router: str | None) -> int:
+def without_traces(
+    conn: Connection, events: Sequence[Event], queued: Sequence[Job]
+) -> tuple[Sequence[Event], Sequence[Job]]:
+    """New writes without what they hold of decisions that were forgotten while they waited.
+
+    If there is nothing of the kind, the very same objects come back.
+    """
+    named = {job.decision_id for job in queued}
+    named.update(each for event in events if (each := _refers_to(event)))
+    named.difference_update(event.id for event in events if isinstance(event, Routed))
+    gone = named and named - set(conn.scalars(select(_c.id).where(_c.id.in_(named))))
+    if not gone:
+        return events, queued
+    kept: list[Event] = []
+    for event in events:
+        if _refers_to(event) not in gone:
+            kept.append(event)
+        elif isinstance(event, Ran):
+            kept.append(event._replace(decision_id=secrets.token_hex(16)))
+        elif isinstance(event, Routed):
+            gone.add(event.id)  # Its own follow-ups have copied its features.
+            thread_id = event.thread_id if event.kind == "sticky" else None
+            kept.append(event._replace(features=None, parent_id=None, thread_id=thread_id))
+    return kept, [job for job in queued if job.decision_id not in gone]
+
+
+def _refers_to(event: Event) -> str | None:
+    return event.parent_id if isinstance(event, Routed) else event.decision_id
+
+
+def _pages(
+    store: Store, router: str, conditions: list[ColumnElement[bool]], since: float, named: bool
+) -> Iterator[list[str]]:
+    matching = select(_c.id, _c.at).where(_c.router == router, _c.kind != "forgotten", *conditions)
+    # Adding 0 keeps the planner on the index of threads or ids.
+    time_of = _c.at + 0 if named else _c.at
+    while True:
+        with store.read() as conn:
+            rows = conn.execute(
+                matching.where(time_of >= since).order_by(time_of).limit(PAGE)
+            ).all()
+        if rows:
+            yield [row.id for row in rows]
+        if len(rows) < PAGE:
+            return
+        since = rows[-1].at
+        time.sleep(PAUSE_SECONDS)
+
+
+def _forget_page(store: Store, ids: list[str]) -> int:
     with store.write() as conn:
-        names = router_names(conn)
-        for name in sorted(names):
+        for name in sorted(router_names(conn)):
             reserve(store, conn, name, 0)
-        matching = _REMEMBERED.where(_c.router.in_([router] if router else names), *conditions)
-        page = conn.execute(matching.limit(PAGE)).all()
+        page = conn.execute(_REMEMBERED.where(_c.id.in_(ids))).all()
         erased = 0
         while page:
             related = _same_task(conn, page)

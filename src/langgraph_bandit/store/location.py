@@ -18,7 +18,7 @@ STORE_VARIABLE = "LANGGRAPH_BANDIT_STORE"
 MEMORY = ":memory:"
 
 # A mistyped URL or a libpq string must not become a file that is named after the password.
-_MEANT_AS_URL = re.compile(r"^[\w+]{2,}:/|://|(^|\s)(host|password)=")
+_MEANT_AS_URL = re.compile(r"^[\w+]{2,}:/|://|^[^/\\]+:[^/\\]*@|(^|\s)(host|password)=")
 
 
 def default_path() -> Path:
@@ -39,7 +39,7 @@ def resolve(location: Location) -> URL:
     except (ArgumentError, ValueError):
         url = None
     # An unescaped @ would leave the rest of the password in the host, where messages show it.
-    if url is None or "@" in f"{url.host}{'' if url.host is None else url.database}":
+    if url is None or (url.password and location.count("@") > 1 + str(url.username).count("@")):
         raise InvalidStore(
             "The store's URL cannot be read. It should look like postgresql://user:password@"
             "host:5432/database, with special characters in the password percent-encoded."

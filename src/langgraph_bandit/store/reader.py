@@ -10,6 +10,7 @@ from sqlalchemy import (
     Row,
     Select,
     Table,
+    Text,
     bindparam,
     case,
     cast,
@@ -18,15 +19,15 @@ from sqlalchemy import (
     select,
 )
 
-from langgraph_bandit.events import Case, Event, Routed, Setup
+from langgraph_bandit.events import Case, Event, Ran, Rewarded, Routed, Setup
 from langgraph_bandit.store.history import load_setups
 from langgraph_bandit.store.rows import to_ran, to_rewarded, to_routed
 from langgraph_bandit.store.schema import decisions, rewards, runs
 
 IDS_PER_QUERY = 500
 
-_ROUTER = bindparam("router")
-_IDS = bindparam("ids", expanding=True)
+_ROUTER = bindparam("router", type_=Text)
+_IDS = bindparam("ids", type_=Text, expanding=True)
 
 
 def _between(table: Table) -> Select[*tuple[Any, ...]]:
@@ -103,7 +104,7 @@ class Reader:
             asked = {"ids": chunk, "upto": upto}
             for row in conn.execute(_BY_IDS, {"ids": chunk}).all():
                 found[row.id] = Case(self._routed(conn, row))
-            earlier = [
+            earlier: list[Ran | Rewarded] = [
                 *map(to_rewarded, conn.execute(_REWARDS_OF, asked)),
                 *map(to_ran, conn.execute(_FAILURES_OF, asked) if self._subsets else ()),
             ]
@@ -112,9 +113,12 @@ class Reader:
                     found[event.decision_id].add(event)
         return [found[decision_id] for decision_id in ids if decision_id in found]
 
-    def decision(self, conn: Connection, decision_id: str) -> Routed | None:
+    def decision(self, conn: Connection, decision_id: str) -> tuple[int, Routed] | None:
+        """With its `seq`."""
         row = conn.execute(_BY_ID, {"id": decision_id, "router": self._router}).first()
-        return None if row is None or row.kind == "forgotten" else self._routed(conn, row)
+        if row is None or row.kind == "forgotten":
+            return None
+        return row.seq, self._routed(conn, row)
 
     def last_in_thread(self, conn: Connection, thread_id: str) -> Routed | None:
         row = conn.execute(_LAST_IN_THREAD, {"thread": thread_id, "router": self._router}).first()
@@ -125,6 +129,20 @@ class Reader:
         seq = decisions.c.seq
         query = select(seq).where(decisions.c.router == self._router, seq <= upto)
         return conn.scalar(query.order_by(seq.desc()).offset(count).limit(1)) or 0
+
+    def under_way(self, conn: Connection, since: float, upto: int) -> list[tuple[str, str, float]]:
+        """The decision, arm and start of each run that has shown no sign of ending."""
+        c = decisions.c
+        query = select(c.id, c.draws, c.at).where(
+            c.router == self._router,
+            c.at >= since,
+            c.seq + 0 <= upto,
+            c.kind.not_in(("imported", "forgotten")),
+            ~exists().where(runs.c.decision_id == c.id),
+            ~exists().where(rewards.c.decision_id == c.id),
+        )
+        rows = conn.execute(query)
+        return [(each, arm, at) for each, draws, at in rows for arm in draws.split("\n")]
 
     def spend(
         self, conn: Connection, since: float, slice_seconds: float, upto: int
@@ -148,7 +166,9 @@ class Reader:
         totals = select(func.max(charges.c.at), func.sum(charges.c.usd)).group_by(charges.c.slice)
         return [(at, usd) for at, usd in conn.execute(totals)]
 
-    def rewards_by_version(self, conn: Connection, setup: Setup) -> list[tuple[Setup, str, int]]:
+    def rewards_by_version(
+        self, conn: Connection, setup: Setup, after: int
+    ) -> list[tuple[Setup, str, int]]:
         """How many rewarded decisions each arm has under each setup with other versions."""
         ours = dict(zip(setup.arms, setup.versions, strict=True))
         others = {
@@ -160,6 +180,7 @@ class Reader:
             return []
         query = (
             select(decisions.c.setup, decisions.c.draws, func.count())
+            .where(decisions.c.router == self._router, decisions.c.seq > after)
             .where(decisions.c.setup.in_(others))
             .where(exists().where(rewards.c.decision_id == decisions.c.id))
             .group_by(decisions.c.setup, decisions.c.draws)

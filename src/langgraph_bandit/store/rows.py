@@ -68,6 +68,3 @@ def to_rewarded(row: Row[*tuple[Any, ...]]) -> Rewarded:
 
 def _to_bytes(array: Floats | None, dtype: str) -> bytes | None:
     return None if array is None else array.astype(dtype).tobytes()
-
-
-from langgraph_bandit.settings import storable  # noqa

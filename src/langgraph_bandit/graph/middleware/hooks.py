@@ -29,6 +29,7 @@ from langgraph_bandit.graph.position import Position, Turns
 from langgraph_bandit.graph.router import Settings
 from langgraph_bandit.graph.wiring import NodeSettings, Wiring
 from langgraph_bandit.runtime import LiveRouter
+from langgraph_bandit.runtime.twins import waiting
 from langgraph_bandit.settings import Arm, Limit
 
 if TYPE_CHECKING:
@@ -114,7 +115,7 @@ class RouterMiddleware(LiveRouter, AgentMiddleware[Any, Any, Any]):
         return build_report(self.opened_store(), self.options.name, **options)
 
     async def areport(self, **options: "Unpack[ReportOptions]") -> "Report":
-        return await self.off_loop(self.report, **options)
+        return await waiting(lambda: self.report(**options))
 
     def _refuse_what_needs_a_node(self) -> None:
         options = self.options

@@ -118,7 +118,7 @@ class ModelCall:
             eligible=wiring.eligible(state),
             thread_id=self._position.thread_id,
             features=wiring.features(state),
-            baseline=wiring.baseline(state),
+            baseline=wiring.router.baseline_for(state),
             follow_up=turn["is_follow_up"],
             within=self._position.config["configurable"].get(OUTER_DECISION),
         )
