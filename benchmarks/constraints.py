@@ -59,20 +59,28 @@ def timing(setup: Setup) -> None:
     )
     groups = [
         {
-            f"One of {len(names)} arms": routing(ten),
-            "With a budget and two shares": routing(ten, constraints=limits),
+            f"One of {len(names)} arms": (ten, {}),
+            "With a budget and two shares": (ten, {"constraints": limits}),
         },
         {
-            "One of 50 arms": routing(fifty),
-            "Five draws, set's reward": routing(fifty, draws=5),
-            "Five draws, members' scores": routing(fifty, by_member=True, draws=5),
+            "One of 50 arms": (fifty, {}),
+            "Five draws, set's reward": (fifty, {"draws": 5}),
+            "Five draws, members' scores": (fifty, {"draws": 5, "by_member": True}),
         },
     ]
     rows = []
     for group in groups:
-        seconds = cpu_seconds(group, TIMED_TASKS)
-        plain = next(iter(seconds.values()))
-        rows += [[name, f"{1e6 * s:.0f} µs", f"{s / plain:.2f}"] for name, s in seconds.items()]
+        runs = [
+            cpu_seconds(
+                {name: routing(on.shuffled(seed), **how) for name, (on, how) in group.items()},
+                TIMED_TASKS,
+                turn=25,
+            )
+            for seed in few_seeds(setup)
+        ]
+        means = {name: np.mean([run[name] for run in runs]) for name in group}
+        plain = next(iter(means.values()))
+        rows += [[name, f"{1e6 * s:.0f} µs", f"{s / plain:.2f}"] for name, s in means.items()]
     setup.write("constraints-time", markdown_table(["Choose and learn", "CPU time", "Ratio"], rows))
 
 

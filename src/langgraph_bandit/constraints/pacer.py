@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -55,11 +56,13 @@ class Pacer:
         self._audit_limit = (largest_audit_rate(shares, draws) or 0.0) / 2
 
         self._state = np.zeros(3 + 5 * count)
-        self._counts = self._state[:2]  # tasks in all, and since the last update
-        self._surcharge = self._state[2:3]  # what real costs lately added to a task's expected one
+        # Memory views give plain floats, which are several times faster than numpy's one by one.
+        self._counts: Any = self._state[:2].data  # tasks in all, and since the last update
+        self._surcharge: Any = self._state[2:3].data  # what real costs lately added to a task's
         self._level, self._debt, self._power, self._planned, self._used = self._state[3:].reshape(
             5, count
         )
+        self._used_cells: Any = self._used.data
         self._unit, self._top = np.full(count, SHARE_UNIT), np.full(count, SHARE_TOP)
         self._horizon = np.full(count, float(HORIZON))
         self._max_debt = np.full(count, MAX_SHARE_DEBT)
@@ -106,16 +109,17 @@ class Pacer:
                 self._used += self._shares_by_arm[arm]
         self._planned += self._weights.dot(chances)
         if is_task:
-            self._counts += 1
+            self._counts[0] += 1
+            self._counts[1] += 1
         if self._budget:
             self._budget.count_runs(arms)
-            self._used[0] += usd / self._budget.usd
+            self._used_cells[0] += usd / self._budget.usd
         self._update_if_due()
 
     def settle(self, usd: float) -> None:
         """Add to what a run was charged, or take from it, once its real cost is known."""
         if self._budget and usd:
-            self._used[0] += usd / self._budget.usd
+            self._used_cells[0] += usd / self._budget.usd
             self._surcharge[0] += usd / self._budget.usd / self._horizon.item(0)
             self._update_if_due()
 
@@ -142,10 +146,10 @@ class Pacer:
 
     def _update_if_due(self) -> None:
         """Prices move slowly, so a few decisions share the work of one update."""
-        tasks, waiting = self._counts.tolist()
+        tasks, waiting = self._counts
         if (
             waiting >= min(tasks / 32, MAX_TASKS_BETWEEN_UPDATES)
-            or abs(self._used.item(0)) > MAX_SPEND_BETWEEN_UPDATES
+            or abs(self._used_cells[0]) > MAX_SPEND_BETWEEN_UPDATES
         ):
             self._update(tasks, waiting)
 
@@ -174,7 +178,7 @@ class Pacer:
         error: Floats = excess + repayment
         if self._budget:
             # Without this, costs that run above their estimates would leave a lasting debt.
-            error[0] += max(self._surcharge.item(0), -0.5)
+            error[0] += max(self._surcharge[0], -0.5)
             self._surcharge[0] *= 1 - waiting / self._horizon.item(0)
             # No price gets spend below the cheapest arm's, so asking for it would only wind up.
             beyond_reach = repayment.item(0) - max(1 - self._budget.cheapest, 0) / 2
@@ -183,7 +187,7 @@ class Pacer:
         return error
 
     def _reprice(self) -> None:
-        tasks, budget = self._counts.item(0), self._budget
+        tasks, budget = self._counts[0], self._budget
         if budget:
             budget.refresh(tasks, self._debt.item(0))
             self._weights[0] = budget.weights
