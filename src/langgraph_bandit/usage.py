@@ -1,6 +1,6 @@
 """Counts the tokens of model calls and prices them. What is unknown is `None`, never 0."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 from uuid import UUID
@@ -106,9 +106,17 @@ class UsageMeter(BaseCallbackHandler):
         self._started: dict[UUID, Mapping[str, Any]] = {}
 
     def on_chat_model_start(
-        self, *_: Any, run_id: UUID, metadata: dict[str, Any] | None = None, **__: Any
+        self,
+        serialized: dict[str, Any],
+        *_: Any,
+        run_id: UUID,
+        metadata: dict[str, Any] | None = None,
+        **__: Any,
     ) -> None:
-        self._started[run_id] = metadata or {}
+        known = metadata or {}
+        if _is_class_name(known.get("ls_provider"), serialized.get("id") or [""]):
+            known = {**known, "ls_provider": None}
+        self._started[run_id] = known
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
         started = self._started.pop(run_id, {})
@@ -143,6 +151,17 @@ class UsageMeter(BaseCallbackHandler):
             output_tokens=_total(call.output_tokens for call in calls),
             model=calls[-1].model if calls else None,
         )
+
+
+def _is_class_name(provider: str | None, class_path: Sequence[str]) -> bool:
+    """LangChain names a user's own model class as its provider, under which nothing is listed."""
+    package, name = class_path[0], class_path[-1].lower()
+    is_integration = package.partition("_")[0] == "langchain" and package != "langchain_core"
+    return not is_integration and provider in (
+        name,
+        name.removeprefix("chat"),
+        name.removesuffix("chat"),
+    )
 
 
 def _total(parts: Iterable[Number | None]) -> Number | None:

@@ -211,3 +211,18 @@ def test_a_router_composes_like_any_runnable(run, make):
     assert len({update["decision_id"] for update in router.batch([ask()] * 5)}) == 5
     assert router in {router}
     assert repr(router) == "Router('desk', ['a'])"
+
+
+def test_a_message_that_the_state_has_no_room_for_is_refused_before_the_model_runs(run, make):
+    class Quiz(TypedDict):
+        question: str
+        answer: str
+
+    model = StubChatModel("Four.")
+    with pytest.raises(InvalidSettings, match="output="):
+        run(around(make({"a": model}), Quiz), {"question": "2 + 2?"})
+    assert model.call_count == 0
+    inner = make({"a": model}, name="inner")
+    team = Arm("team", inner, output=lambda _, update: {"answer": update["messages"][-1].text})
+    assert run(around(make([team]), Quiz), {"question": "2 + 2?"})["answer"] == "Four."
+    assert texts(run(inner, {"question": "2 + 2?"})) == ["Four."]

@@ -143,3 +143,21 @@ def test_it_beats_always_deferring_on_the_benchmarks_problem():
 def test_bad_cascades_are_refused(cheap, settings, message):
     with pytest.raises(InvalidSettings, match=message):
         cascade(cheap, StubChatModel(), **settings)
+
+
+async def test_a_cascade_cannot_choose_without_running(make):
+    node = make(stub_agent(), stub_agent(), using=cascade)
+    with pytest.raises(InvalidSettings, match="has to run"):
+        node.choose("hi")
+    with pytest.raises(InvalidSettings, match="has to run"):
+        await node.achoose("hi")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_cascade_without_prices_has_a_report_without_costs(make):
+    node = make(stub_agent(), stub_agent(), using=cascade, judge=StubJudge(0.5), **KEEPS)
+    for _ in range(3):
+        node.invoke(ask())
+    node.flush()
+    report = node.report()
+    assert (report.decisions, report.rewarded, report.overall.cost) == (3, 3, None)

@@ -1,6 +1,7 @@
 import pytest
 from langchain_core.caches import InMemoryCache
 from langchain_core.callbacks import UsageMetadataCallbackHandler
+from langchain_core.language_models import FakeListChatModel, GenericFakeChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tracers import context as tracer_context
@@ -37,6 +38,17 @@ def test_a_listed_model_is_priced_call_by_call(run, saving, make, logged):
     assert decision.seconds > 0
 
 
+def test_a_model_class_of_ones_own_gets_the_price_of_the_model_that_it_reports(make, logged):
+    class GatewayChat(GenericFakeChatModel):
+        pass
+
+    usage = {"input_tokens": 1000, "output_tokens": 100, "total_tokens": 1100}
+    reply = AIMessage("hi", usage_metadata=usage, response_metadata={"model_name": "gpt-4o-mini"})
+    router = make({"a": GatewayChat(messages=iter([reply]))})
+    router.invoke(ask())
+    assert logged(router)[0].cost == pytest.approx((1000 * 0.15 + 100 * 0.6) / 1e6)
+
+
 def test_streamed_calls_are_priced(run, make, logged):
     router = make({"a": StubChatModel("one two", usage=USAGE)}, prices=PRICES)
     run.stream(around(router), ask(), stream_mode="messages")
@@ -65,8 +77,6 @@ def test_an_unknown_price_is_never_zero(arm, make, logged):
 
 
 def test_a_call_that_reports_no_usage_has_no_price(make, logged):
-    from langchain_core.language_models import FakeListChatModel
-
     router = make({"a": FakeListChatModel(responses=["hi"])})
     router.invoke(ask())
     (decision,) = logged(router)

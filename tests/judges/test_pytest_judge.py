@@ -33,7 +33,7 @@ def unless_zero(action):
 
 
 def judged(files, tests=TESTS, **options):
-    judge = PytestJudge(tests, lambda inputs, outputs: outputs, env=QUICK, attempts=1, **options)
+    judge = PytestJudge(tests, lambda outputs: outputs, env=QUICK, attempts=1, **options)
     return judge.submit({}, files).result()
 
 

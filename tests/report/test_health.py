@@ -89,6 +89,19 @@ def test_a_failing_judge_is_named_with_its_error(store_url):
     assert "secret" not in report.to_json()
 
 
+def test_an_answer_that_the_judge_gave_up_on_does_not_hold_back_the_estimates(store_url):
+    def grade(outputs):
+        return float(outputs["messages"][-1].text)
+
+    with two_arms(store_url, judge=Judge(grade, attempts=1), audit_rate=1) as router:
+        for answer in ["no number", *"10" * 150]:
+            router.finish(router.choose("task").id, outputs=answer)
+        router.flush()
+        report = router.report()
+    assert (report.pending, report.waiting, report.estimated) == (0, 0, 301)
+    assert report.overall.quality.value == pytest.approx(0.5, abs=0.02)
+
+
 def test_a_judge_that_is_one_of_the_arms_is_named_and_its_spend_counted():
     def model(name):
         return StubChatModel("fine", model_name=name, usage=(1000, 100))

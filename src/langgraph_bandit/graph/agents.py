@@ -75,6 +75,8 @@ class Agent:
         is_graph = len(steps) == 1 and isinstance(self._first, CompiledStateGraph)
         self.changes = Changes(self._first) if is_graph else None
         self.effects = _effects(arm, self.runnable)
+        self.needs_messages = isinstance(steps[-1], BaseChatModel) and not arm.output
+        """Whether its answer can go nowhere but to the state's `messages`."""
 
     def input(self, job: Job) -> Any:
         """What the agent is called with."""
@@ -98,7 +100,7 @@ class Agent:
 
 def node_function(fn: Callable[..., Any], name: str) -> AnyRunnable:
     """Call `fn` as LangGraph calls a node: with the `config`, `runtime`, ... that it asks for."""
-    spec = StateGraph(_Unannotated).add_node("function", fn).nodes["function"]
+    spec = StateGraph[Any, Any, Any, Any](_Unannotated).add_node("function", fn).nodes["function"]
     node: Any = spec.runnable
     schema: Any = spec.input_schema
     is_class = issubclass(schema, BaseModel) or dataclasses.is_dataclass(schema)

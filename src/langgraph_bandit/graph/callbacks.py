@@ -68,7 +68,13 @@ class RewardCallback(BaseCallbackHandler):
         self._tool_runs: dict[UUID, tuple[str, Mapping[str, Any]]] = {}
 
     def on_chain_start(
-        self, _: Any, inputs: Any, *, run_id: UUID, parent_run_id: UUID | None = None, **__: Any
+        self,
+        serialized: Any,
+        inputs: Any,
+        *,
+        run_id: UUID,
+        parent_run_id: UUID | None = None,
+        **_: Any,
     ) -> None:
         around = self._scopes.get(parent_run_id) or _Scope()
         in_state = _ids_in(inputs, around.made) if around.made else ()

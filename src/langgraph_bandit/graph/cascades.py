@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from statistics import fmean
-from typing import Any, Unpack
+from typing import Any, NoReturn, Unpack
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import interrupt
@@ -22,6 +22,7 @@ from langgraph_bandit.graph.visit import Visit
 from langgraph_bandit.graph.wiring import Features, check_droppable, check_function
 from langgraph_bandit.records import Decision
 from langgraph_bandit.runtime import Run
+from langgraph_bandit.runtime.twins import async_twin
 from langgraph_bandit.settings import Arm
 
 AnswerFeatures = Callable[[Any, Mapping[str, Any]], Features | None]
@@ -86,6 +87,14 @@ class _Cascade(Router):
         super().__init__(name, arms, **settings)
         self._wiring.check_runnable()
         check_droppable([self._wiring.agents[arms[0].name]], "a cascade")
+
+    def choose(self, *_: Any, **__: Any) -> NoReturn:
+        raise InvalidSettings(
+            "A cascade decides from the cheap arm's answer, so it has to run: use it as a node or "
+            "call `invoke`. To choose before any answer, use a Router."
+        )
+
+    achoose = async_twin(choose)
 
     def _visit(self, mode: Mode, position: Position, state: Any) -> Visit:
         visit = _CascadeVisit(self._wiring, self._turns, self._trials, mode, position, state)

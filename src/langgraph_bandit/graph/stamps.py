@@ -72,6 +72,7 @@ def stamped(
         is_new = (message.id or id(message)) not in earlier
         if not (is_answer and is_new) or isinstance(message, RemoveMessage):
             return message
-        return message.model_copy(update={"response_metadata": message.response_metadata | stamp})
+        metadata = {**message.response_metadata, **stamp}
+        return message.model_copy(update={"response_metadata": metadata})
 
     return {**update, "messages": [marked(message) for message in written]}

@@ -69,6 +69,11 @@ class Visit:
         self._last_error: BaseException | None = None
 
     async def begin(self) -> list[Order]:
+        # Alone or in another router's arm, the update goes to a caller and not to the state.
+        channels, outer = self.position.channels, self.position.config["configurable"]
+        if channels and "__root__" not in channels and OUTER_DECISION not in outer:
+            self.wiring.check_room_for_answers({*channels, *self.fields})
+
         def decide() -> tuple[Decision, list[Decision]]:
             decision = self.decide(
                 self._id,

@@ -95,6 +95,16 @@ class Wiring:
                 "Give each Arm one, or call `choose` and run the arm yourself."
             )
 
+    def check_room_for_answers(self, keys: Collection[str]) -> None:
+        """LangGraph silently drops an update to a key that the state does not have."""
+        if "messages" in keys or self.combine:
+            return
+        if homeless := [name for name, agent in self.agents.items() if agent.needs_messages]:
+            raise InvalidSettings(
+                f"{homeless} answer with a message, but the graph's state has no `messages`. Say "
+                'where it goes: Arm(..., output=lambda state, message: {"answer": message.text}).'
+            )
+
 
 def check_function(name: str, value: object) -> None:
     if value is not None and (not callable(value) or inspect.iscoroutinefunction(value)):

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, Unpack
 
 from langgraph_bandit.errors import InvalidInput, InvalidSettings
+from langgraph_bandit.judges.evaluators import Case, bind
 from langgraph_bandit.judges.judge import Judge, JudgeOptions
 from langgraph_bandit.settings import check_number
 
@@ -37,8 +38,8 @@ class PytestJudge(Judge):
     Args:
         tests: A test file or folder, which is read now; the files' contents by name; or a
             function of `inputs` that gives either.
-        code: The folder with the agent's work, or a function of `(inputs, outputs)` that gives
-            that folder or the files' contents by name.
+        code: The folder with the agent's work, or a function that gives that folder or the
+            files' contents by name. As a judge does, it asks by name for `inputs` or `outputs`.
         time_limit: Seconds that the tests may take.
         python: The interpreter of an environment with pytest and the code's dependencies.
         env: Environment variables for the tests.
@@ -48,7 +49,7 @@ class PytestJudge(Judge):
     def __init__(
         self,
         tests: Files | Callable[[Any], Files],
-        code: Files | Callable[[Any, Any], Files],
+        code: Files | Callable[..., Files],
         *,
         time_limit: float = 120.0,
         python: str | os.PathLike[str] = sys.executable,
@@ -56,7 +57,11 @@ class PytestJudge(Judge):
         **options: Unpack[JudgeOptions],
     ) -> None:
         self._tests = tests if callable(tests) else _read_tests(tests)
-        self._code = code
+        self._code: Callable[[Case], Files] = (
+            bind(code, "PytestJudge's code", has_reference=False)
+            if callable(code)
+            else lambda _: code
+        )
         self._time_limit = check_number("PytestJudge's time_limit", time_limit, low=0.001)
         self._python = Path(shutil.which(python) or python).absolute()  # it runs in another folder
         self._env = dict(env or {})
@@ -68,8 +73,8 @@ class PytestJudge(Judge):
         }
         super().__init__(self._grade, **(defaults | options))
 
-    def _grade(self, inputs: Any, outputs: Any) -> float:
-        code = self._code(inputs, outputs) if callable(self._code) else self._code
+    def _grade(self, inputs: Any, outputs: Any, arm: str, decision_id: str) -> float:
+        code = self._code(Case(inputs, outputs, None, arm, decision_id))
         tests = self._tests
         if callable(tests):
             tests = _read_tests(_apart_from(code, tests(inputs)))

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from sqlalchemy import Connection, func, select
 
-from langgraph_bandit.arrays import Floats
-from langgraph_bandit.report.columns import Index, known_mean, sums
+from langgraph_bandit.arrays import Floats, Mask
+from langgraph_bandit.report.columns import Index, keys, known_mean, read_columns, sums
+from langgraph_bandit.report.decisions import Decisions
 from langgraph_bandit.report.outcomes import HUMAN, Rewards
 from langgraph_bandit.store.schema import jobs
 
@@ -71,6 +72,18 @@ def read_judges(
             leniency=known_mean(gap),
         )
     return reports
+
+
+def given_up(conn: Connection, decisions: Decisions) -> Mask:
+    """The decisions on which a judge failed, and for which no other is still at work."""
+    c, ours = jobs.c, jobs.c.router == decisions.setup.router
+
+    def having(*statuses: str) -> Mask:
+        (ids,) = read_columns(conn, {c.decision_id: keys}, ours & c.status.in_(statuses), c.at)
+        found = decisions.index.find(ids)
+        return np.bincount(found[found >= 0], minlength=decisions.count) > 0
+
+    return having("failed", "expired", "dropped") & ~having("queued")
 
 
 def _gaps_to_people(rewards: Rewards) -> dict[str, Floats]:

@@ -14,7 +14,7 @@ from langgraph_bandit.errors import InvalidInput
 from langgraph_bandit.events import Setup
 from langgraph_bandit.report.columns import sums
 from langgraph_bandit.report.decisions import Decisions
-from langgraph_bandit.report.judging import JudgeReport, read_judges
+from langgraph_bandit.report.judging import JudgeReport, given_up, read_judges
 from langgraph_bandit.report.outcomes import Rewards, Runs
 from langgraph_bandit.settings import Silence
 from langgraph_bandit.store import schema
@@ -42,6 +42,7 @@ class Ledger:
     runs: Runs
     rewards: Rewards
     judges: dict[str, JudgeReport]
+    given_up: Mask
     now: float
     silence: Silence
 
@@ -73,7 +74,7 @@ class Ledger:
 
     @cached_property
     def pending(self) -> Mask:
-        settled: Mask = self.rewards.complete | self.passed_over | self.overdue
+        settled: Mask = self.rewards.complete | self.passed_over | self.given_up | self.overdue
         return ~settled
 
     @cached_property
@@ -111,8 +112,9 @@ def read_ledger(
         runs = Runs(conn, decisions)
         rewards = Rewards(conn, decisions, runs)
         judges = read_judges(conn, name, start, rewards)
+        unjudged = given_up(conn, decisions)
     silence = options.get("silence") or decisions.setup.silence
-    ledger = Ledger(decisions, runs, rewards, judges, clock, silence)
+    ledger = Ledger(decisions, runs, rewards, judges, unjudged, clock, silence)
     if silence == "success":
         rewards.count_silence(ledger.overdue & ledger.served, runs)
     return ledger

@@ -105,14 +105,14 @@ class Measure:
         """The costs, if any is known. A run without one counts at its arm's expected cost."""
         runs, expected = experiment.ledger.runs, experiment.ledger.expected_costs
         costs = np.where(np.isnan(runs.cost), expected[runs.arm], runs.cost)
-        if np.isnan(costs).all():
-            return None
         decisions = experiment.decisions
         totals = np.bincount(runs.decision, costs, decisions.count).astype(float)
         # In a cascade, keeping and deferring both come after paying for the cheap attempt.
         drafts = np.zeros(decisions.count)
         drafts[decisions.escalations] = totals[decisions.drafts]
         costs, totals = costs + drafts[runs.decision], totals + drafts
+        if np.isnan(costs).all():
+            return None
         usd = float(np.fmax.reduce(totals, initial=np.nanmax(costs))) or 1.0
         of_run, of_decision = (
             Outcomes((each / usd).astype(np.float32), np.ones(len(each), np.float32))
@@ -167,7 +167,11 @@ class Measure:
     def conclude(self, sample: Sample) -> Estimate:
         result = estimate(sample, missing_at_random=self._at_random)
         if not sample.tasks and self._experiment.waiting:
-            return replace(result, reason="An earlier decision still waits for its reward.")
+            reason = (
+                "Estimates stop at the first decision that may still get a reward, until it has "
+                "one or reward_window has passed."
+            )
+            return replace(result, reason=reason)
         return result if self._usd is None else _in_usd(result, sample, self._usd)
 
     def _column(self, arm: int, prediction: Floats) -> Column:
