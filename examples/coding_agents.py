@@ -77,7 +77,7 @@ def hidden_tests(inputs):
     return {"test_solution.py": "\n".join([f"from solution import {name}", *tests])}
 
 
-def written_code(inputs, outputs):
+def written_code(outputs):
     calls = [call for message in outputs["messages"] for call in getattr(message, "tool_calls", ())]
     return {"solution.py": calls[-1]["args"].get("source", "") if calls else ""}
 

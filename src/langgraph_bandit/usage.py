@@ -157,11 +157,8 @@ def _is_class_name(provider: str | None, class_path: Sequence[str]) -> bool:
     """LangChain names a user's own model class as its provider, under which nothing is listed."""
     package, name = class_path[0], class_path[-1].lower()
     is_integration = package.partition("_")[0] == "langchain" and package != "langchain_core"
-    return not is_integration and provider in (
-        name,
-        name.removeprefix("chat"),
-        name.removesuffix("chat"),
-    )
+    derived = (name, name.removeprefix("chat"), name.removesuffix("chat"))
+    return provider in derived and not is_integration
 
 
 def _total(parts: Iterable[Number | None]) -> Number | None:

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from langgraph_bandit import Arm, Budget, Cap, DecisionLog, Limit, Payoff, Router, Share
+from tests.support import two_arms
 
 PRICES = {"small": 0.01, "medium": 0.05, "large": 0.2}
 QUALITY = {"small": 0.5, "medium": 0.7, "large": 0.9}
@@ -106,3 +107,20 @@ def test_logged_probabilities_are_true_while_constraints_push(settings):
         chances = np.array([decision.probabilities[arm] for decision in logged])
         runs = sum(arm in decision.arms for decision in logged)
         assert abs(runs - chances.sum()) < 4 * np.sqrt(chances @ (1 - chances)) + 1
+
+
+@pytest.mark.parametrize("hint", [0.02, None])
+def test_one_dear_run_does_not_shut_out_the_arm_that_fits_the_budget(hint):
+    costs, quality = {"fits": 0.02, "poor": 0.05}, {"fits": 0.9, "poor": 0.3}
+    arms = [Arm("fits", cost=hint), Arm("poor", cost=0.05)]
+    rng, runs = np.random.default_rng(0), Counter()
+    with two_arms(arms=arms, constraints=[Budget(0.04)], seed=0, audit_rate=0) as router:
+        # By the end of these, the budget's price is high enough to outweigh any quality.
+        for task, eligible in enumerate([["fits"]] + [["poor"]] * 200 + [None] * 200):
+            decision = router.choose("", eligible=eligible)
+            cost = costs[decision.arm] * rng.lognormal(-0.5, 1) if task else 0.1
+            router.finish(decision.id, cost=cost)
+            router.reward(decision.id, quality[decision.arm])
+            router.flush()
+            runs[decision.arm] += 1
+    assert runs["fits"] > 150

@@ -5,12 +5,13 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from sqlalchemy import delete, select
+from threadpoolctl import threadpool_info
 
 from langgraph_bandit import DecisionLog
 from langgraph_bandit.store import schema
 from langgraph_bandit.store.database import open_store
 from tests.faults.crashing_workers import KILLS, build
-from tests.support import predictions, two_arms
+from tests.support import predictions, teach, two_arms
 
 
 def test_nothing_is_lost_or_doubled_when_workers_are_killed(store_url, tmp_path):
@@ -114,3 +115,14 @@ def test_seeded_workers_that_open_together_draw_differently(store_url):
         one.flush()
         other.flush()
         assert any(one.choose("task").arm != other.choose("task").arm for _ in range(40))
+
+
+def test_learning_leaves_the_hosts_blas_threads_as_they_were():
+    def learn(name):
+        with two_arms(name=name, policy="auto") as router:
+            teach(router, 100)
+
+    before = threadpool_info()
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(learn, "abc"))
+    assert [pool for pool in before if pool not in threadpool_info()] == []

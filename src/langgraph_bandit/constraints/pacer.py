@@ -1,7 +1,7 @@
 """Holds budgets and shares by putting a price on each, whatever the policy."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,14 +45,23 @@ class Pacer:
     """
 
     def __init__(
-        self, constraints: Sequence[Constraint], arms: Sequence[str], draws: int, costs: Floats
+        self,
+        constraints: Sequence[Constraint],
+        arms: Sequence[str],
+        draws: int,
+        costs: Floats,
+        discounts: Callable[[], Floats | float] = lambda: 1.0,
     ) -> None:
-        """`costs` is each arm's expected USD, or NaN. The caller keeps that array up to date."""
+        """`costs` is each arm's expected USD, or NaN. The caller keeps that array up to date.
+
+        `discounts` gives the part of each that steers the choice. Spend is counted in full.
+        """
         rows, shares = build_rows(constraints, arms, draws), share_rows(constraints, arms, draws)
         count, allowed = len(rows.bounds), allowed_arms(shares)
         self.allowed: Mask | None = None if allowed.all() else allowed
         self._draws, self._labels = draws, rows.labels
         self._weights, self._bounds = rows.weights, rows.bounds
+        self._steering, self._discounts = rows.weights.copy(), discounts
         self._audit_limit = (largest_audit_rate(shares, draws) or 0.0) / 2
 
         self._state = np.zeros(3 + 5 * count)
@@ -191,11 +200,12 @@ class Pacer:
         if budget:
             budget.refresh(tasks, self._debt.item(0))
             self._weights[0] = budget.weights
+            self._steering[0] = budget.weights * self._discounts()
             # One dear run should not swing the price, nor a young router wait long to correct it.
             self._horizon[0] = max(min(10 * budget.dearest, tasks / 8, MAX_HORIZON), HORIZON)
             self._swing[0] = SWING * math.sqrt(max(budget.dearest, 1))
             self._tolerance[0] = min(10 + 0.01 * tasks, self._swing.item(0))
-        self.penalties: Floats = (self._unit * np.expm1(self._level)).dot(self._weights)
+        self.penalties: Floats = (self._unit * np.expm1(self._level)).dot(self._steering)
         self._pressure: tuple[Floats, Floats] | None = None
         if (self._debt > self._tolerance).any() or (budget and budget.unaffordable is not None):
             against, towards = self._pressure = self._pressures()
@@ -212,5 +222,5 @@ class Pacer:
             force[0] = math.expm1(3 * overdue[0])
             if self._budget.unaffordable is not None:
                 against += 40 * self._budget.unaffordable
-        against += force @ np.maximum(self._weights, 0)
+        against += force @ np.maximum(self._steering, 0)
         return against, np.minimum(force @ np.maximum(-self._weights, 0), MAX_SHARE_PRESSURE)

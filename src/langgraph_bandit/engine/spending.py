@@ -10,39 +10,14 @@ from langgraph_bandit.arrays import Floats
 from langgraph_bandit.constraints import Pacer
 from langgraph_bandit.constraints.rows import build_rows
 from langgraph_bandit.engine.ceilings import Allowance
+from langgraph_bandit.engine.means import RunningMeans
 from langgraph_bandit.engine.options import Options
 from langgraph_bandit.errors import InvalidSettings
 from langgraph_bandit.events import Ran, Routed, Setup
 from langgraph_bandit.settings import Budget, Cap
 
 MAX_OPEN_BILLS = 20_000
-MEAN_SPAN = 200
 UNPRICED_RUNS_ALLOWED = 10
-HINT_DOUBT = 4
-
-
-class RunningMeans:
-    """Each arm's mean over about its last `MEAN_SPAN` runs, or NaN. A hint counts as one run."""
-
-    def __init__(self, hints: list[float | None]) -> None:
-        self.values: Floats = np.array(hints, dtype=float)
-        self._hinted = [hint is not None for hint in hints]
-        self._counts = [int(hinted) for hinted in self._hinted]
-
-    def add(self, arm: int, value: float) -> None:
-        count = self._counts[arm] = min(self._counts[arm] + 1, MEAN_SPAN)
-        mean = value if count == 1 else self.values.item(arm)
-        if count == 2 and value and self._hinted[arm]:
-            # A hint that is far off would otherwise keep an arm from the runs that correct it.
-            mean = min(max(mean, value / HINT_DOUBT), value * HINT_DOUBT)
-        self.values[arm] = mean + (value - mean) / count
-
-    def filled(self) -> Floats:
-        """With the others' mean for an unknown arm, which must not look free."""
-        unknown = np.isnan(self.values)
-        if not unknown.any():
-            return self.values
-        return np.where(unknown, 0.0 if unknown.all() else np.nanmean(self.values), self.values)
 
 
 @dataclass(slots=True)
@@ -64,7 +39,9 @@ class Spending:
         constraints = setup.constraints
         paced = bool(build_rows(constraints, setup.arms, setup.draws).labels)
         self.pacer = (
-            Pacer(constraints, setup.arms, setup.draws, self.costs.values) if paced else None
+            Pacer(constraints, setup.arms, setup.draws, self.costs.values, self.costs.discounts)
+            if paced
+            else None
         )
         self.allowances = [Allowance(cap) for cap in constraints if isinstance(cap, Cap)]
         self._needs_prices = any(isinstance(constraint, Budget | Cap) for constraint in constraints)
@@ -78,9 +55,9 @@ class Spending:
         payoff = self._setup.payoff
         total = self.pacer.penalties if self.pacer else np.zeros(len(self._setup.arms))
         if payoff.per_usd:
-            total = total + payoff.per_usd * self.costs.filled()
+            total = total + payoff.per_usd * self.costs.priced()
         if payoff.per_second:
-            total = total + payoff.per_second * self.seconds.filled()
+            total = total + payoff.per_second * self.seconds.priced()
         return total
 
     def check_prices(self) -> None:

@@ -13,6 +13,7 @@ import numpy as np
 
 from langgraph_bandit.arrays import Floats, State
 from langgraph_bandit.policies.auto import hints
+from langgraph_bandit.policies.auto.blas import one_thread
 from langgraph_bandit.policies.auto.drift import Changes
 from langgraph_bandit.policies.auto.explore import Explorer
 from langgraph_bandit.policies.auto.memory import EXAMPLE, Entry, Memory, Rows
@@ -59,6 +60,7 @@ class Progress:
 class Learner:
     """Owns the memory and the fits. Other threads may read `model` and nothing else."""
 
+    @one_thread()
     def __init__(self, problem: Problem) -> None:
         self._arms = len(problem.arms)
         self._billing = hints.billing(problem)
@@ -146,6 +148,7 @@ class Learner:
         self._rates = other["rates"]
         self.publish()
 
+    @one_thread()
     def _learn_block(self) -> None:
         progress, rows = self.progress, self.memory.rows
         fresh = rows[-progress.waiting :]
