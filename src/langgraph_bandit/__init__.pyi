@@ -17,6 +17,7 @@ from .graph import collect_ids as collect_ids
 from .graph import keep_all as keep_all
 from .graph import majority_vote as majority_vote
 from .graph.middleware import RouterMiddleware as RouterMiddleware
+from .graph.middleware import Variant as Variant
 from .judges import Judge as Judge
 from .judges import LLMJudge as LLMJudge
 from .judges import PytestJudge as PytestJudge

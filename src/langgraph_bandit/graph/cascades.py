@@ -13,10 +13,11 @@ from langgraph.types import interrupt
 from langgraph_bandit.errors import InvalidSettings
 from langgraph_bandit.events import KEEP, WHOLE, derived_id
 from langgraph_bandit.graph.agents import Commands, update_of
+from langgraph_bandit.graph.base import Settings
 from langgraph_bandit.graph.modes import Mode
 from langgraph_bandit.graph.orders import Order
 from langgraph_bandit.graph.position import Position
-from langgraph_bandit.graph.router import Router, Settings
+from langgraph_bandit.graph.router import Router
 from langgraph_bandit.graph.state import fields_of, messages_of, task_text
 from langgraph_bandit.graph.visit import Visit
 from langgraph_bandit.graph.wiring import Features, check_droppable, check_function

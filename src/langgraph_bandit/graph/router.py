@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequen
 from contextvars import copy_context
 from functools import cached_property, partial
 from types import new_class
-from typing import TYPE_CHECKING, Any, Unpack, cast
+from typing import Any, Unpack
 
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langgraph.constants import START
@@ -13,26 +13,18 @@ from langgraph.graph.state import CompiledStateGraph
 
 from langgraph_bandit.events import derived_id
 from langgraph_bandit.graph.agents import Effects, as_commands, update_of
+from langgraph_bandit.graph.base import GraphRouter, Settings
 from langgraph_bandit.graph.dispatch import PrivateGraph, call_directly, node_name
 from langgraph_bandit.graph.modes import Async, Mode, Sync, run_now
-from langgraph_bandit.graph.position import Position, Turns
+from langgraph_bandit.graph.position import Position
 from langgraph_bandit.graph.standalone import one_node_graph
 from langgraph_bandit.graph.trials import Trials
 from langgraph_bandit.graph.visit import Visit
-from langgraph_bandit.graph.wiring import NodeSettings, Wiring
-from langgraph_bandit.runtime import LiveRouter, RouterSettings
 from langgraph_bandit.runtime.twins import waiting
 from langgraph_bandit.settings import Arm
 
-if TYPE_CHECKING:
-    from langgraph_bandit.report import Report, ReportOptions
 
-
-class Settings(RouterSettings, NodeSettings, total=False):
-    """Everything that a `Router` takes by keyword."""
-
-
-class Router(LiveRouter, RunnableLambda[Any, Any]):
+class Router(GraphRouter, RunnableLambda[Any, Any]):
     """A node that sends each task to one of its arms, and learns from the rewards which one.
 
     Building one does no I/O. Outside a graph, `invoke` returns the chosen arm's state update.
@@ -43,17 +35,11 @@ class Router(LiveRouter, RunnableLambda[Any, Any]):
         settings: See `RouterSettings` and `NodeSettings`.
     """
 
-    _known_settings = Settings.__optional_keys__
-
     def __init__(
         self, name: str, arms: Sequence[Arm] | Mapping[str, Any], **settings: Unpack[Settings]
     ) -> None:
-        rest = cast("dict[str, Any]", settings)
-        own = {key: rest.pop(key) for key in NodeSettings.__annotations__ if key in rest}
-        LiveRouter.__init__(self, name, arms, **rest)
+        GraphRouter.__init__(self, name, arms, settings)
         RunnableLambda.__init__(self, self.invoke, self.ainvoke, name=name)
-        self._wiring = Wiring.of(self, cast("NodeSettings", own))
-        self._turns = Turns()
         self._trials = Trials()
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
@@ -128,15 +114,6 @@ class Router(LiveRouter, RunnableLambda[Any, Any]):
     async def aclose(self, timeout: float = 30) -> None:
         await self._trials.join_tasks(timeout)
         await waiting(partial(self.close, timeout))
-
-    def report(self, **options: "Unpack[ReportOptions]") -> "Report":
-        """What the log says of each arm and of the router. It changes nothing."""
-        from langgraph_bandit.report import build_report
-
-        return build_report(self.opened_store(), self.options.name, setup=self.setup, **options)
-
-    async def areport(self, **options: "Unpack[ReportOptions]") -> "Report":
-        return await waiting(partial(self.report, **options))
 
     @cached_property
     def deps(self) -> list[Runnable[Any, Any]]:

@@ -13,7 +13,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.errors import ParentCommand
 from langgraph.types import Command
 
-from langgraph_bandit.errors import BanditError, NoEligibleArm
+from langgraph_bandit.errors import NoEligibleArm
 from langgraph_bandit.events import WHOLE
 from langgraph_bandit.graph.agents import Commands, Job, as_commands, update_of
 from langgraph_bandit.graph.attempt import Outcome, attempt
@@ -242,19 +242,11 @@ class Visit:
         if not (self.may_be_dropped(order) or outcome.is_harmless(seen_from_start)):
             raise error
         tried = [*order["tried"], *order["arms"]]
-        try:
-            successor = await self.block(
-                lambda: self.router.fail_over(decision_id, tried, self.failover_eligible(order))
-            )
-        except BanditError as refusal:
-            error.add_note(f"No other arm could take over: {refusal}")
-            successor = None
+        successor = await self.block(
+            lambda: self.wiring.successor(decision_id, tried, self.failover_eligible(order), error)
+        )
         if successor is None:
             raise error
-        logger.warning(
-            "Arm %r of %r failed with %s; %r takes over.",
-            *(order["arm"], name, type(error).__name__, successor.arm),
-        )
         return await self.orders_for(successor, tried, order["draft"])
 
     async def _merged(self, answers: list[Answer]) -> Commands:

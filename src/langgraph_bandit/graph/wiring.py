@@ -6,12 +6,13 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
-from langgraph_bandit.errors import InvalidSettings
+from langgraph_bandit.errors import BanditError, InvalidSettings
 from langgraph_bandit.graph.agents import Agent, Effects
 from langgraph_bandit.graph.attempt import CostFunction
 from langgraph_bandit.graph.panels import Combiner, CombineSetting, as_combiner
 from langgraph_bandit.graph.stamps import DECISION_KEY
 from langgraph_bandit.graph.state import task_text
+from langgraph_bandit.records import Decision
 from langgraph_bandit.runtime import LiveRouter
 from langgraph_bandit.settings import check_name
 from langgraph_bandit.usage import Prices, check_prices
@@ -94,6 +95,26 @@ class Wiring:
                 f"Router {options.name!r} cannot run as a node: {missing} have no agent. "
                 "Give each Arm one, or call `choose` and run the arm yourself."
             )
+
+    def successor(
+        self,
+        decision_id: str,
+        tried: Sequence[str],
+        eligible: Collection[str] | None,
+        error: BaseException,
+    ) -> Decision | None:
+        """The decision that takes over after the last of `tried` raised, if any arm can."""
+        try:
+            successor = self.router.fail_over(decision_id, tried, eligible)
+        except BanditError as refusal:
+            error.add_note(f"No other arm could take over: {refusal}")
+            return None
+        if successor:
+            logger.warning(
+                "Arm %r of %r failed with %s; %r takes over.",
+                *(tried[-1], self.router.options.name, type(error).__name__, successor.arm),
+            )
+        return successor
 
     def check_room_for_answers(self, keys: Collection[str]) -> None:
         """LangGraph silently drops an update to a key that the state does not have."""

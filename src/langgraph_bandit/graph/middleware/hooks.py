@@ -1,9 +1,8 @@
 """The router as middleware: one agent, whose model or prompt is chosen for each turn."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, NotRequired, TypedDict, Unpack, cast
+from typing import Annotated, Any, NotRequired, TypedDict, Unpack, cast
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain.agents.middleware.types import (
@@ -16,6 +15,7 @@ from langchain_core.messages import ToolMessage
 from langgraph.types import Command
 
 from langgraph_bandit.errors import InvalidSettings
+from langgraph_bandit.graph.base import GraphRouter, Settings
 from langgraph_bandit.graph.dispatch import node_name
 from langgraph_bandit.graph.middleware.turns import (
     ModelCall,
@@ -25,22 +25,15 @@ from langgraph_bandit.graph.middleware.turns import (
 )
 from langgraph_bandit.graph.middleware.variants import Handler, as_model_call
 from langgraph_bandit.graph.modes import Async, Mode, Sync, run_now
-from langgraph_bandit.graph.position import Position, Turns
-from langgraph_bandit.graph.router import Settings
-from langgraph_bandit.graph.wiring import NodeSettings, Wiring
-from langgraph_bandit.runtime import LiveRouter
-from langgraph_bandit.runtime.twins import waiting
+from langgraph_bandit.graph.position import Position
 from langgraph_bandit.settings import Arm, Limit
-
-if TYPE_CHECKING:
-    from langgraph_bandit.report import Report, ReportOptions
 
 ToolResult = ToolMessage | Command[Any]
 
 _TURN_KEY = "bandit_turn_"
 
 
-class RouterMiddleware(LiveRouter, AgentMiddleware[Any, Any, Any]):
+class RouterMiddleware(GraphRouter, AgentMiddleware[Any, Any, Any]):
     """Learns which model or prompt a `create_agent` agent should use for each turn.
 
     It has the calls of a `Router`, such as `reward`, `flush` and `report`.
@@ -55,13 +48,7 @@ class RouterMiddleware(LiveRouter, AgentMiddleware[Any, Any, Any]):
     def __init__(
         self, name: str, arms: Sequence[Arm] | Mapping[str, Any], **settings: Unpack[Settings]
     ) -> None:
-        rest = cast("dict[str, Any]", settings)
-        own = {key: rest.pop(key) for key in NodeSettings.__annotations__ if key in rest}
-        LiveRouter.__init__(self, name, arms, **rest)
-        self._refuse_what_needs_a_node()
-        self.options = replace(self.options, arms=tuple(map(as_model_call, self.options.arms)))
-        self._wiring = Wiring.of(self, cast("NodeSettings", own))
-        self._turns = Turns()
+        GraphRouter.__init__(self, name, arms, settings, as_model_call)
         self._key = _TURN_KEY + name
         keys = {
             self._key: NotRequired[Annotated[Turn | None, PrivateStateAttr]],
@@ -108,16 +95,7 @@ class RouterMiddleware(LiveRouter, AgentMiddleware[Any, Any, Any]):
     async def aafter_agent(self, state: Any, runtime: Any) -> dict[str, Any]:
         return await self.off_loop(self.after_agent, state, runtime)
 
-    def report(self, **options: "Unpack[ReportOptions]") -> "Report":
-        """What the log says of each arm and of the router. It changes nothing."""
-        from langgraph_bandit.report import build_report
-
-        return build_report(self.opened_store(), self.options.name, **options)
-
-    async def areport(self, **options: "Unpack[ReportOptions]") -> "Report":
-        return await waiting(lambda: self.report(**options))
-
-    def _refuse_what_needs_a_node(self) -> None:
+    def _check_options(self) -> None:
         options = self.options
         if options.draws > 1 or options.trial_rate:
             raise InvalidSettings(

@@ -1,6 +1,5 @@
 """One turn of an agent: from the user's message, over its model and tool calls, to its answer."""
 
-import logging
 from collections.abc import Callable, Mapping
 from contextvars import copy_context
 from dataclasses import replace
@@ -11,7 +10,6 @@ from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
-from langgraph_bandit.errors import BanditError
 from langgraph_bandit.events import WHOLE, derived_id
 from langgraph_bandit.graph.attempt import Job, Outcome, attempt
 from langgraph_bandit.graph.middleware.variants import Handler
@@ -29,8 +27,6 @@ from langgraph_bandit.graph.visit import OUTER_DECISION
 from langgraph_bandit.graph.wiring import Wiring
 from langgraph_bandit.records import Decision
 from langgraph_bandit.runtime import Run
-
-logger = logging.getLogger("langgraph_bandit")
 
 T = TypeVar("T")
 
@@ -153,21 +149,12 @@ class ModelCall:
     async def _fail_over(self, turn: Turn, error: BaseException) -> Turn:
         """Safe even after a tool has run: the next arm goes on from the tool's result."""
         tried = [*turn["tried"], turn["arm"]]
-        try:
-            successor = await self._block(
-                lambda: self._router.fail_over(
-                    turn["decision_id"], tried, self._wiring.eligible(self._state)
-                )
-            )
-        except BanditError as refusal:
-            error.add_note(f"No other arm could take over: {refusal}")
-            successor = None
+        wiring, failed_id = self._wiring, turn["decision_id"]
+        successor = await self._block(
+            lambda: wiring.successor(failed_id, tried, wiring.eligible(self._state), error)
+        )
         if successor is None:
             raise error
-        logger.warning(
-            "Arm %r of %r failed with %s; %r takes over.",
-            *(turn["arm"], self._router.options.name, type(error).__name__, successor.arm),
-        )
         return await self._adopt(turn, successor, tried)
 
     async def _block(self, fn: Callable[[], T]) -> T:
