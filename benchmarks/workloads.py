@@ -1,5 +1,6 @@
 """The work that is timed. Each workload is a function from a range of task numbers to nothing."""
 
+import gc
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -26,6 +27,7 @@ def cpu_seconds(workloads: Mapping[str, Workload], tasks: int, turn: int = 100) 
 
     The first turn warms up. After it nothing is left out, so occasional refits count in full.
     """
+    gc.collect()  # or the imports' garbage is charged to whichever workload happens to meet it
     spent = dict.fromkeys(workloads, 0.0)
     for start in range(0, tasks, turn):
         for name, workload in workloads.items():

@@ -1,5 +1,8 @@
 """From a policy's distribution to the draws: checks, the audit's floor, and sampling."""
 
+from bisect import bisect
+from itertools import accumulate
+
 import numpy as np
 
 from langgraph_bandit.arrays import Floats, Mask
@@ -28,7 +31,8 @@ def checked_distribution(offered: Floats, eligible: Mask) -> Floats:
 
 def with_audit(distribution: Floats, eligible: Mask, rate: float, floor: float) -> Floats:
     """Mix in the audit, which gives each eligible arm `floor`."""
-    mixed: Floats = (1 - rate) * distribution + np.where(eligible, floor, 0.0)
+    mixed: Floats = (1 - rate) * distribution
+    np.add(mixed, floor, out=mixed, where=eligible)
     return mixed
 
 
@@ -46,7 +50,6 @@ def draw(
     probabilities: Floats, floor: float, draws: int, rng: np.random.Generator
 ) -> tuple[list[int], bool]:
     """Independent draws, and whether the first fell in the audit's share of its arm."""
-    cumulative = probabilities.cumsum()
-    total = cumulative.item(-1)
-    arms = [int(cumulative.searchsorted(rng.random() * total, "right")) for _ in range(draws)]
+    cumulative = list(accumulate(probabilities.tolist()))
+    arms = [bisect(cumulative, rng.random() * cumulative[-1]) for _ in range(draws)]
     return arms, rng.random() * probabilities.item(arms[0]) < floor * (1 + 1e-12)

@@ -27,6 +27,7 @@ class Explorer(NamedTuple):
         counts: The rewards behind each arm's level, with the prior counted as some.
         total: The rewards remembered.
         arm_optimism: The scale of the bonus for an arm with few rewards.
+        bonuses: Those bonuses while no reward is awaited.
         task_optimism: The weight of the prediction's standard deviation.
         sharpness: How fast each arm's chance falls with its distance from the best score.
         last_step: The latest task that was rewarded.
@@ -36,6 +37,7 @@ class Explorer(NamedTuple):
     counts: Floats
     total: int
     arm_optimism: float
+    bonuses: Floats
     task_optimism: float
     sharpness: Floats
     last_step: int
@@ -46,10 +48,12 @@ class Explorer(NamedTuple):
         steps = rows.step[-256:]
         first, last = (int(steps.min()), int(steps.max())) if len(steps) else (0, 0)
         optimism = _ARM_OPTIMISM + blend * (_OWNER_OPTIMISM - _ARM_OPTIMISM)
+        optimism *= math.sqrt(2 * noise)
         return cls(
             counts=counts,
             total=len(rows),
-            arm_optimism=optimism * math.sqrt(2 * noise),
+            arm_optimism=optimism,
+            bonuses=optimism * _doubt(counts, len(rows)),
             task_optimism=_TASK_OPTIMISM * (1 - blend),
             sharpness=np.sqrt(counts / (2 * noise)) / _TEMPERATURE,
             last_step=last,
@@ -57,17 +61,27 @@ class Explorer(NamedTuple):
         )
 
     def distribution(self, request: Request, prediction: Prediction) -> Floats:
+        scores = prediction.mean + self._bonuses(request) - request.penalties
+        scores += self.task_optimism * prediction.sd
+        scores[~request.eligible] = -np.inf
+        scores -= scores[scores.argmax()]
+        odds: Floats = np.exp(scores * self.sharpness)
+        odds /= np.add.reduce(odds)
+        return odds
+
+    def _bonuses(self, request: Request) -> Floats:
+        pending = sum(request.pending.tolist())
         # Where few tasks are ever rewarded, most pending ones will teach nothing.
-        pending = float(request.pending.sum())
         due = min(max(request.step - self.last_step, 0) * self.reward_rate, pending)
-        counts = self.counts + request.pending * (due / (pending + 1e-9))
+        if not due:
+            return self.bonuses
         # A burst is one round of learning, so it should cover more arms than a single task would.
         boldness = min(1 + (due / (self.total + _BURST)) ** 2, _BOLDEST)
-        # The bonus of an arm that is left alone grows with the total, so none is dropped for good.
-        neglect = np.log1p((self.total + _LEAST_HORIZON) / counts)
-        scores = (boldness * self.arm_optimism) * np.sqrt(neglect / counts)
-        scores += prediction.mean + self.task_optimism * prediction.sd - request.penalties
-        scores = np.where(request.eligible, scores, -np.inf)
-        odds = np.exp((scores - scores[scores.argmax()]) * self.sharpness)
-        chances: Floats = odds / odds.sum()
-        return chances
+        counts = self.counts + request.pending * (due / pending)
+        return (boldness * self.arm_optimism) * _doubt(counts, self.total)
+
+
+def _doubt(counts: Floats, total: int) -> Floats:
+    """That of an arm which is left alone grows with the total, so none is dropped for good."""
+    doubt: Floats = np.sqrt(np.log1p((total + _LEAST_HORIZON) / counts) / counts)
+    return doubt

@@ -156,7 +156,7 @@ class Learner:
         fresh.point[:], fresh.family[:], fresh.closeness[:] = self._space.locate(fresh.features)
 
         rehearsals = _REHEARSALS if self.model.blend > NEGLIGIBLE_BLEND else 1
-        chosen = rehearsal(rows, len(fresh), rehearsals, seed=progress.seen)
+        chosen = rehearsal(rows, len(fresh), rehearsals, progress.seen)
         batch = rows[chosen]
         weights = self._changes.ownership_weights(batch)
         chances, rows.pull[chosen] = self.model.ownership.train(batch, weights)

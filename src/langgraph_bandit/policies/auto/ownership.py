@@ -37,6 +37,7 @@ _FAINTEST_PULL = 0.006
 _SETTLED_GAP = 0.1
 _LONGEST_SHIFT = 5.0
 _LEAST_REHEARSED = 24
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 class Ownership(NamedTuple):
@@ -90,12 +91,14 @@ class Ownership(NamedTuple):
 
 
 def softmax(claims: Floats) -> Floats:
-    odds = np.exp(claims - claims.max(axis=-1, keepdims=True))
-    chances: Floats = odds / odds.sum(axis=-1, keepdims=True)
-    return chances
+    """Over the last axis. The calls are those that are quickest for one short row."""
+    by_owner = claims.T
+    odds: Floats = np.exp(by_owner - np.maximum.reduce(by_owner))
+    odds /= np.add.reduce(odds)
+    return odds.T
 
 
-def rehearsal(rows: Rows, fresh: int, each: int, seed: int) -> Integers:
+def rehearsal(rows: Rows, fresh: int, each: int, seen: int) -> Integers:
     """Which rows to train on: `each` earlier ones for every fresh one, then the fresh ones.
 
     Rows that pull hard lie near a border between arms, and are picked more often.
@@ -104,8 +107,11 @@ def rehearsal(rows: Rows, fresh: int, each: int, seed: int) -> Integers:
     if earlier <= wanted:
         return np.arange(len(rows))
     tickets = np.cumsum(np.sqrt(_force(rows.pull[:earlier])) + 0.2)
-    drawn = tickets.searchsorted(np.random.default_rng(seed).random(wanted) * tickets[-1])
-    return np.concatenate([np.unique(drawn), np.arange(earlier, len(rows))])
+    # Evenly spaced, from a start that never repeats, so no row waits long for its turn.
+    picks = (np.arange(wanted) + seen * _GOLDEN_RATIO % 1) * (tickets[-1] / wanted)
+    chosen = np.arange(len(rows)) >= earlier
+    chosen[tickets.searchsorted(picks)] = True
+    return np.flatnonzero(chosen)
 
 
 def prior_rates(arms: int) -> Floats:

@@ -52,7 +52,8 @@ class Space(NamedTuple):
         centred = features - self.centre
         # A task without text sits at the centre, not opposite to the average task. One
         # coordinate is enough to rule that out for a dense encoder.
-        if not features[..., 0].all():
+        first = features[..., 0]
+        if np.count_nonzero(first) < first.size:
             text = np.s_[..., : self.text_size]
             centred[text] *= features[text].any(axis=-1, keepdims=True)
         mapped = centred @ self.matrix
