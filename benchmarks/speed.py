@@ -17,6 +17,7 @@ from benchmarks.streams import Stream, load_streams
 from benchmarks.workloads import cpu_seconds
 from langgraph_bandit import Router
 
+REPEATS = 5
 _TIME_IMPORT = """
 import time, langgraph.graph
 started = time.process_time()
@@ -29,7 +30,8 @@ def run(setup: Setup) -> None:
     stream = workloads.typical(load_streams(setup))
     with TemporaryDirectory() as name:
         folder = Path(name)
-        pairs = [*_on_vectors(stream), _on_text(stream, folder), _in_a_graph(stream, folder)]
+        repeats = zip(*(_pairs(stream) for _ in range(REPEATS)), strict=True)
+        pairs = [sorted(each, key=lambda row: row[1] / row[3])[REPEATS // 2] for each in repeats]
         imports = _seconds_to_import(folder)
         latencies = {
             "Text in": _latencies(stream, folder / "text latency.db", None),
@@ -50,6 +52,11 @@ def run(setup: Setup) -> None:
         f"Measured on `{stream.table.name}` with Python {platform.python_version()}, on "
         f"{platform.system()} {platform.machine()} with {os.cpu_count()} cores.",
     )
+
+
+def _pairs(stream: Stream) -> list[tuple[str, float, str, float]]:
+    with TemporaryDirectory() as name:
+        return [*_on_vectors(stream), _on_text(stream, Path(name)), _in_a_graph(stream, Path(name))]
 
 
 def _on_vectors(stream: Stream) -> list[tuple[str, float, str, float]]:

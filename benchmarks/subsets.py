@@ -49,17 +49,19 @@ def compare(setup: Setup) -> None:
         for tightness in TIGHTNESS:
             cell = f"{'Switching' if switching else 'Stationary'}, {tightness}"
             constraints = instance.constraints(tightness)
-            optimum, feasible = instance.optimum(constraints), True
+            optimum = instance.optimum(constraints)
+            feasible = {"default": True, "OMD": True}
             for learner in (PAPER, TUNED, BY_SET, BY_MEMBER)[seed >= few :]:
                 run = surrogate_run(learner, instance, constraints)
                 reward = instance.reward(run.distributions)
                 regrets[cell, learner].append(1000 * (optimum - reward))
                 rewards[cell, learner].append(reward)
-                feasible &= instance.violation(constraints, run.ran) == 0
+                family = "OMD" if learner in (PAPER, TUNED) else "default"
+                feasible[family] &= instance.violation(constraints, run.ran) == 0
             for learner in (BY_SET, BY_MEMBER) if seed < few else ():
                 run = play_product(instance, constraints, "auto", learner == BY_MEMBER)
                 rewards[cell, learner, "true"].append(instance.reward(run.distributions))
-                feasible &= instance.violation(constraints, run.ran) == 0
+                feasible["default"] &= instance.violation(constraints, run.ran) == 0
             met[cell].append(feasible)
 
     rows = [
@@ -70,11 +72,12 @@ def compare(setup: Setup) -> None:
                 f"{np.mean(regrets[cell, one]) / np.mean(regrets[cell, TUNED]):.2f}"
                 for one in (BY_SET, BY_MEMBER)
             ),
-            f"{sum(met[cell])} of {count}",
+            *(f"{sum(one[who] for one in met[cell])} of {count}" for who in ("default", "OMD")),
         ]
         for cell in sorted(met, key=lambda cell: cell.startswith("Switching"))
     ]
-    header = [PAPER, TUNED, BY_SET, BY_MEMBER, "Set / tuned", "Members / tuned", "All bounds met"]
+    header = [PAPER, TUNED, BY_SET, BY_MEMBER, "Set / tuned", "Members / tuned"]
+    header += ["All bounds met: default", "OMD"]
     setup.write("subsets", markdown_table(["Regret x 1000", *header], rows))
     columns = [(TUNED,), (BY_SET,), (BY_SET, "true"), (BY_MEMBER,), (BY_MEMBER, "true")]
     rows = [

@@ -27,7 +27,6 @@ def cpu_seconds(workloads: Mapping[str, Workload], tasks: int, turn: int = 100) 
 
     The first turn warms up. After it nothing is left out, so occasional refits count in full.
     """
-    gc.collect()  # or the imports' garbage is charged to whichever workload happens to meet it
     spent = dict.fromkeys(workloads, 0.0)
     for start in range(0, tasks, turn):
         for name, workload in workloads.items():
@@ -35,6 +34,8 @@ def cpu_seconds(workloads: Mapping[str, Workload], tasks: int, turn: int = 100) 
             workload(range(start, start + turn))
             if start:
                 spent[name] += time.process_time() - started
+        if not start:
+            gc.collect()  # or one workload is charged for looking through all the imported modules
     return {name: seconds / (tasks - turn) for name, seconds in spent.items()}
 
 

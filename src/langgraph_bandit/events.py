@@ -219,10 +219,12 @@ class Ratings:
 
     def standing(self, silence: bool = True) -> dict[str, Score]:
         """For `WHOLE` and each rated member: the best source's score, averaged over its names."""
+        if len(self.latest) == 1:
+            (((arm, source, _), score),) = self.latest.items()
+            return {arm: score} if silence or source != "silence" else {}
         by_arm: dict[str, dict[str, list[Score]]] = {}
         for (arm, source, _), score in self.latest.items():
-            # Silence is no reward beside a real one, even one for a member.
-            if source != "silence" or (silence and len(self.latest) == 1):
+            if source != "silence":  # It is no reward beside a real one, even one for a member.
                 by_arm.setdefault(arm, {}).setdefault(source, []).append(score)
         return {
             arm: _average(sources[min(sources, key=PRECEDENCE.index)])

@@ -13,7 +13,7 @@ from langgraph_bandit.policies.base import Prediction, Request
 # specialists, the likeliest owner is also the most informative arm to try.
 _ARM_OPTIMISM = 0.27
 _OWNER_OPTIMISM = 0.5
-_TASK_OPTIMISM = 0.4
+_TASK_OPTIMISM = 0.25
 _LEAST_HORIZON = 1000
 _TEMPERATURE = 0.07
 _BURST = 50

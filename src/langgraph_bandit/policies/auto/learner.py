@@ -17,7 +17,7 @@ from langgraph_bandit.policies.auto.blas import one_thread
 from langgraph_bandit.policies.auto.drift import Changes
 from langgraph_bandit.policies.auto.explore import Explorer
 from langgraph_bandit.policies.auto.memory import EXAMPLE, Entry, Memory, Rows
-from langgraph_bandit.policies.auto.model import NEGLIGIBLE_BLEND, Model
+from langgraph_bandit.policies.auto.model import Model
 from langgraph_bandit.policies.auto.ownership import Ownership, fit_rates, prior_rates, rehearsal
 from langgraph_bandit.policies.auto.quality import Quality, fit_quality
 from langgraph_bandit.policies.auto.space import Space, fit_space
@@ -28,7 +28,6 @@ _REWARDS_PER_BLOCK_ROW = 20
 _QUALITY_GROWTH = 1.3
 _LONGEST_BETWEEN_FITS = 384
 _SPACE_GROWTH = 1.9
-_REHEARSALS = 2
 _EXAMPLE_ROUNDS = 5
 
 _PRIOR_LOG_ODDS = -1.0
@@ -155,8 +154,7 @@ class Learner:
         progress.seen, progress.waiting = progress.seen + len(fresh), 0
         fresh.point[:], fresh.family[:], fresh.closeness[:] = self._space.locate(fresh.features)
 
-        rehearsals = _REHEARSALS if self.model.blend > NEGLIGIBLE_BLEND else 1
-        chosen = rehearsal(rows, len(fresh), rehearsals, progress.seen)
+        chosen = rehearsal(rows, len(fresh), progress.seen)
         batch = rows[chosen]
         weights = self._changes.ownership_weights(batch)
         chances, rows.pull[chosen] = self.model.ownership.train(batch, weights)

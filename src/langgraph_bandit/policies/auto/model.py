@@ -11,7 +11,7 @@ from langgraph_bandit.policies.auto.quality import Quality
 from langgraph_bandit.policies.auto.space import Space, Tasks
 from langgraph_bandit.policies.base import Prediction
 
-NEGLIGIBLE_BLEND = 0.01
+_NEGLIGIBLE_BLEND = 0.01
 
 
 class Model(NamedTuple):
@@ -32,9 +32,9 @@ class Model(NamedTuple):
 
     def predict(self, features: Floats) -> Prediction:
         task = self.space.locate(features)
-        if self.blend < NEGLIGIBLE_BLEND:
+        if self.blend < _NEGLIGIBLE_BLEND:
             mean, variance = self._by_quality(task)
-        elif self.blend > 1 - NEGLIGIBLE_BLEND:
+        elif self.blend > 1 - _NEGLIGIBLE_BLEND:
             mean, variance = self._by_ownership(task)
         else:
             mean, variance = self._by_quality(task)

@@ -20,17 +20,17 @@ from langgraph_bandit.policies.auto.space import Tasks
 # The prior variances of the log-odds: local to similar tasks, linear, of `trust` and of nobody's.
 _NEAR = 220.0
 _LINEAR = 15.0
-_TRUST_VARIANCE = 15.0
+_TRUST_VARIANCE = 30.0
 _NOBODY_VARIANCE = 5.0
 
-_PRIOR_TRUST = 8.0
+_PRIOR_TRUST = 5.5
 _PRIOR_NOBODY = -0.3
 _MONOPOLY = 4.0
 
 _PRIOR_RATES = np.array([[0.1], [0.9]])
 # How many rewards the prior is worth to the rates of all arms, and those to one arm's.
 _PRIOR_COUNT = 4
-_POOLED_COUNT = 25
+_POOLED_COUNT = 40
 
 _STEPS = 3
 _FAINTEST_PULL = 0.006
@@ -70,8 +70,10 @@ class Ownership(NamedTuple):
 
     def claims(self, tasks: Tasks) -> Floats:
         """Each owner's log-odds for the task."""
-        pulled = _likeness(tasks.point, self.points) @ self.pulls
-        return pulled + self.trust * tasks.closeness + self.head_starts
+        claims: Floats = _likeness(tasks.point, self.points).dot(self.pulls)
+        claims += self.trust * tasks.closeness
+        claims += self.head_starts
+        return claims
 
     def rewards(self, chances: Floats) -> tuple[Floats, Floats]:
         """Each arm's expected reward, and its variance for not knowing the owner."""
@@ -98,12 +100,12 @@ def softmax(claims: Floats) -> Floats:
     return odds.T
 
 
-def rehearsal(rows: Rows, fresh: int, each: int, seen: int) -> Integers:
-    """Which rows to train on: `each` earlier ones for every fresh one, then the fresh ones.
+def rehearsal(rows: Rows, fresh: int, seen: int) -> Integers:
+    """Which rows to train on: an earlier one for every fresh one, then the fresh ones.
 
     Rows that pull hard lie near a border between arms, and are picked more often.
     """
-    earlier, wanted = len(rows) - fresh, max(each * fresh, _LEAST_REHEARSED)
+    earlier, wanted = len(rows) - fresh, max(fresh, _LEAST_REHEARSED)
     if earlier <= wanted:
         return np.arange(len(rows))
     tickets = np.cumsum(np.sqrt(_force(rows.pull[:earlier])) + 0.2)
@@ -181,7 +183,7 @@ def _likeness(points: Floats, others: Floats) -> Floats:
 
     It is never negative: success on one kind of task is no evidence of failure on the opposite.
     """
-    cosines: Floats = points @ others.T
+    cosines: Floats = points.dot(others.T)
     np.maximum(cosines, 0, out=cosines)
     likeness = cosines * _NEAR
     likeness += _LINEAR

@@ -33,12 +33,12 @@ class _Kind(IntEnum):
 _FIXED = 1e9
 # The mean, a first guess at the variance, and how many observations that guess is worth.
 _PRIORS = {
-    _Kind.BILLING: (0.12, 0.004, _FIXED),
+    _Kind.BILLING: (0.12, 0.008, _FIXED),
     _Kind.CLOSENESS: (0.05, 0.02, 1),
     _Kind.OVERALL: (0.6, 0.1, _FIXED),
     _Kind.LEVEL: (0, 0.009, 3),
     _Kind.DIFFICULTY: (0, 0.1, 1),
-    _Kind.SKILL: (0, 0.003, 0.7),
+    _Kind.SKILL: (0, 0.005, 0.7),
     _Kind.EXTRA_DIFFICULTY: (0, 0.1, 1),
     _Kind.EXTRA_SKILL: (0, 0.1, 1),
     _Kind.NOISE: (0, 0.15, 6),

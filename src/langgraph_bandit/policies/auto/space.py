@@ -56,7 +56,7 @@ class Space(NamedTuple):
         if np.count_nonzero(first) < first.size:
             text = np.s_[..., : self.text_size]
             centred[text] *= features[text].any(axis=-1, keepdims=True)
-        mapped = centred @ self.matrix
+        mapped = centred.dot(self.matrix)
         place = mapped[..., : -self.owners]
         length = ((np.vecdot(place, place) + 0.01) ** 0.5)[..., None]
         # A task far from all seen ones is drawn in, since slopes do not hold out there.
