@@ -136,6 +136,17 @@ def test_nested_routers_are_both_credited_and_a_bystander_is_not(listener, run, 
     ]
 
 
+def test_a_reward_for_the_outer_decision_finds_an_inner_one_that_is_still_running(make, logged):
+    def arm(state, config):
+        outer.reward(config["metadata"]["bandit_path"]["outer"][0], 0.5)
+
+    inner = make({"a": arm}, name="inner")
+    outer = make({"team": inner}, name="outer")
+    for _ in range(5):
+        outer.invoke(ask())
+    assert rewards(logged(inner)) == [0.5] * 5
+
+
 def test_in_a_subset_each_member_gets_its_own_score(make):
     def member(score):
         return lambda _: AIMessage(str(run_tests.invoke(score)))

@@ -168,8 +168,8 @@ class Measure:
         result = estimate(sample, missing_at_random=self._at_random)
         if not sample.tasks and self._experiment.waiting:
             reason = (
-                "Estimates stop at the first decision that may still get a reward, until it has "
-                "one or reward_window has passed."
+                "An earlier decision still waits for its reward. Estimates go on once it has one, "
+                "or once reward_window has passed."
             )
             return replace(result, reason=reason)
         return result if self._usd is None else _in_usd(result, sample, self._usd)

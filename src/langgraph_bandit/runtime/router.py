@@ -240,9 +240,6 @@ class LiveRouter:
         parent_id: str | None = None,
     ) -> Decision:
         """Like `choose`, but one decision for each `id`, and durable only with its `record`."""
-        if within:
-            # Its rewards may come before the outer run ends, and must find the whole path.
-            within[0]._open().worker.make_durable()
         routed = self._route(
             text,
             id,
@@ -255,6 +252,9 @@ class LiveRouter:
             parent_id=parent_id,
             within=within[1] if within else None,
         )
+        # A reward may come to either router before the runs end, and must find the whole path.
+        for router in (within[0], self) if within else ():
+            router._open().worker.make_durable()
         return routed.decision()
 
     def fail_over(
