@@ -18,6 +18,8 @@ RESERVE_RATE = 0.005
 """Each task puts this much aside, until the reserve covers the usual swings of the debt."""
 SWING = 3 * math.sqrt(HORIZON / 2)
 """Three standard deviations of the debt, for each one of a task's usage."""
+SUBSET_SWING = 2
+"""A subset's learner follows the prices with a lag, so a share's debt swings further."""
 SHARE_TOLERANCE = 8.0
 MAX_SHARE_DEBT = 500.0
 """An arm that was down for a week is not owed the whole next week."""
@@ -82,7 +84,7 @@ class Pacer:
         # Shares that must be met exactly leave nothing to put aside: they would bid for ever.
         roomy = largest_audit_rate(shares, draws, margin=2 * RESERVE_RATE) is not None
         self._leeway = np.full(count, 0.0 if roomy else SHARE_TOLERANCE / 4)
-        self._swing *= roomy
+        self._swing *= roomy * (1 if draws == 1 else SUBSET_SWING)
         self._budget = BudgetRow(rows.budget, costs, draws, allowed) if rows.budget else None
         if self._budget:
             self._weights[0], self._bounds[0], self._leeway[0] = 0.0, 1.0, 0.0

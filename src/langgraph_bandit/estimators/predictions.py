@@ -39,4 +39,4 @@ def calibrated(column: Column) -> Floats:
 def _held(first: float, values: Floats, rows: Rows, tasks: int) -> Floats:
     """Each value, from the task after its row until the next takes over."""
     lengths = np.diff(rows + 1, prepend=0, append=tasks)
-    return np.append(first, values).astype(np.float32).repeat(lengths)
+    return np.concatenate([[first], values]).astype(np.float32).repeat(lengths)

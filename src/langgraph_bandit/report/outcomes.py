@@ -87,7 +87,7 @@ class Runs:
         ours, size = np.flatnonzero(entry >= 0), len(self.arm)
         last = np.full(size, -1)
         np.maximum.at(last, entry[ours], ours)
-        status = np.append(status, 0)[last]
+        status = np.pad(status, (0, 1))[last]
         self.failed, self.unfinished = status == 1, status > 1
         self.cost = sums(entry[ours], cost[ours], size)
         self.seconds = sums(entry[ours], seconds[ours], size)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from langgraph_bandit.report.records import Result
 from langgraph_bandit.report.report import Report
-from langgraph_bandit.report.wording import figure, names, score, usd
+from langgraph_bandit.report.wording import counted, figure, names, score, usd
 
 _PLANNED_WIDTH, _PLANNED_DAYS = 0.1, 30
 
@@ -42,8 +42,9 @@ def summary(report: Report) -> str:
     if report.start is None or report.end is None:
         return "No decisions"
     return (
-        f"{report.decisions:,} decisions, {report.rewarded:,} rewarded, {report.pending:,} "
-        f"pending, from {report.start:%Y-%m-%d %H:%M} to {report.end:%Y-%m-%d %H:%M} UTC"
+        f"{counted(report.decisions, 'decision')}, {report.rewarded:,} rewarded, "
+        f"{report.pending:,} pending, "
+        f"from {report.start:%Y-%m-%d %H:%M} to {report.end:%Y-%m-%d %H:%M} UTC"
     )
 
 
@@ -76,11 +77,9 @@ def facts(report: Report) -> Iterator[tuple[str, str]]:
             line += f". {score(judge.disagreement)} away from people on {judge.compared:,} answers"
         yield f"Judge {name}", f"{line}."
     if report.decisions:
-        yield (
-            "Audit",
-            f"{report.audit.tasks:,} tasks at {_percent(report.audit.rate)}.{_plan(report)}",
-        )
-        used = f"From {report.estimated:,} true draws, with 95% intervals."
+        audited = f"{counted(report.audit.tasks, 'task')} at {_percent(report.audit.rate)}."
+        yield "Audit", audited + _plan(report)
+        used = f"From {counted(report.estimated, 'true draw')}, with 95% intervals."
         later = f" {report.waiting:,} more count once the oldest pending one is settled."
         yield "Estimates", used + later if report.waiting else used
 

@@ -38,6 +38,10 @@ def figure(estimate: Estimate | None, *, money: bool = False, signed: bool = Fal
     return f"{head} ({interval(estimate, money=money, signed=signed)})"
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def names(items: list[str], most: int = 4) -> str:
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1} more"]
