@@ -49,6 +49,7 @@ _OWN = slice(2, -1)
 # How many of its own rewards the noise of all arms is worth to one arm's.
 _POOLED_NOISE = 15
 _PRIOR_COUNT_AFTER_CHANGE = 4
+_DOUBT_OF_RANK = 0.5
 _MANY_DIRECTIONS = 8
 _ROUNDS = 2
 
@@ -86,7 +87,9 @@ class Quality(NamedTuple):
     def levels(self, rows: Rows, weights: Floats, changed: Mask) -> tuple[Floats, Floats]:
         """Each arm's reward on an average task, and how many rewards that estimate is worth."""
         arms = len(self.expected)
-        prior_count = self.noises / self.variances[_Kind.LEVEL]
+        # A description that ranks an arm low keeps it from the rewards that could refute that.
+        doubt = _DOUBT_OF_RANK * (self.expected.max() - self.expected)
+        prior_count = self.noises / (self.variances[_Kind.LEVEL] + doubt * doubt)
         # An arm that has changed is no longer what its peers and its description suggest.
         prior_count[changed] = prior_count[changed].clip(max=_PRIOR_COUNT_AFTER_CHANGE)
         counts = np.bincount(rows.arm, weights, arms) + prior_count
