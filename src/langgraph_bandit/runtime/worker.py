@@ -68,9 +68,12 @@ class Worker:
         """A number that no other worker of this log has had: a place in it that stays empty."""
         try:
             with self.store.write() as conn:
-                return reserve(self.store, conn, self.router, 1).seq
+                number = reserve(self.store, conn, self.router, 1).seq
+            # Left to the journal's thread, reading past it would race with the first lesson.
+            self.journal.sync()
         except StoreUnavailable:
             return secrets.randbits(64)
+        return number
 
     def log(self, parcel: Parcel) -> None:
         """Count the parcel's events now, and write it soon."""
