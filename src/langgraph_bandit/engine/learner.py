@@ -75,13 +75,17 @@ class Learner:
         """Learn from the log's next events. `recall` gives decisions as they stood before."""
         self._open_cases(events, recall)
         changes: list[tuple[bool, Lesson]] = []
+        previous: Case | None = None
+        after: list[Lesson] = []
         for event in events:
             if isinstance(event, Routed) or not self._matters(event):
                 continue
             if case := self._cases.get(event.decision_id):
-                before = self._lessons.of(case)
+                # A subset's scores come one after another, so the last result is often at hand.
+                before = after if case is previous else self._lessons.of(case)
                 case.add(event)
-                changes += self._changes(before, self._lessons.of(case))
+                previous, after = case, self._lessons.of(case)
+                changes += self._changes(before, after)
         while len(self._cases) > CACHED_CASES:
             self._cases.popitem(last=False)
         self._teach(changes)

@@ -155,3 +155,5 @@ def _prepare_file(path: Path, create: bool) -> None:
 def _configure_sqlite(connection: Any, _: object) -> None:
     connection.execute("PRAGMA synchronous=NORMAL")
     connection.execute("PRAGMA secure_delete=ON")
+    # By default about one commit in a hundred would wait for a checkpoint.
+    connection.execute("PRAGMA wal_autocheckpoint=5000")
