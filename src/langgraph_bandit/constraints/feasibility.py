@@ -85,9 +85,10 @@ def largest_audit_rate(shares: Rows, draws: int, margin: float = 0.0) -> float |
         [None, sparse.coo_array(shares.weights[open_rows][:, allowed]), None],
     ]
     limits = [np.repeat(intercepts, count), np.zeros(2 * count), shares.bounds[open_rows] - margin]
+    rows: Any = sparse.block_array(blocks)  # Some releases of the stubs refuse a sparse matrix.
     result = linprog(
         c=np.append(np.zeros(2 * count), -1.0),
-        A_ub=sparse.block_array(blocks),
+        A_ub=rows,
         b_ub=np.concatenate(limits),
         A_eq=[[1.0] * count + [0.0] * (count + 1)],
         b_eq=[1.0],
