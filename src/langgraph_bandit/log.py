@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 from langgraph_bandit.errors import InvalidInput
 from langgraph_bandit.records import ArmExplanation, LoggedDecision, Source
 from langgraph_bandit.rewards import RewardValue, check_id, check_reward
-from langgraph_bandit.runtime import LiveRouter
-from langgraph_bandit.runtime.twins import async_twin
+from langgraph_bandit.twins import async_twin
 
 if TYPE_CHECKING:
     from langgraph_bandit.report import Report, ReportOptions, WhatIf
+    from langgraph_bandit.runtime import LiveRouter
     from langgraph_bandit.store.database import Store
 
 
@@ -27,8 +27,10 @@ class DecisionLog:
     Where a method takes a router's name, it may be left out if the log has only one.
     """
 
-    def __init__(self, store: str | os.PathLike[str] | LiveRouter | None = None) -> None:
-        self._where = store
+    def __init__(self, store: "str | os.PathLike[str] | LiveRouter | None" = None) -> None:
+        self._where: Any = store
+        # Not by its type: importing that would load LangChain, which takes most of a second.
+        self._router: LiveRouter | None = self._where if hasattr(store, "opened_store") else None
         self._opened: Store | None = None
         self._opening = threading.Lock()
 
@@ -146,15 +148,15 @@ class DecisionLog:
         await self.aclose()
 
     def _name(self, given: str | None) -> str | None:
-        if given is None and isinstance(self._where, LiveRouter):
-            return self._where.options.name
+        if given is None and self._router:
+            return self._router.options.name
         return given
 
     def _store(self) -> "Store":
         from langgraph_bandit.store.database import open_store
 
-        if isinstance(self._where, LiveRouter):
-            return self._where.opened_store()
+        if self._router:
+            return self._router.opened_store()
         with self._opening:
             self._opened = self._opened or open_store(self._where, create=False)
             return self._opened

@@ -166,3 +166,10 @@ def test_a_failed_run_is_never_a_silent_success():
     router.choose("task")
     eventually(lambda: DecisionLog(router).decisions()[1].reward == 1.0)
     assert standing(router) is None
+
+
+def test_the_log_and_the_command_do_not_load_langchain():
+    script = "import sys, langgraph_bandit.cli; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "langgraph_bandit.log" in loaded
+    assert "langchain_core" not in loaded

@@ -7,7 +7,6 @@ import typer
 
 from langgraph_bandit.cli.common import JsonOption, StoreOption, out, print_json
 from langgraph_bandit.errors import InvalidInput
-from langgraph_bandit.judges import junit_score
 from langgraph_bandit.log import DecisionLog
 from langgraph_bandit.records import Source
 
@@ -34,6 +33,8 @@ def reward(
 ) -> None:
     """Say how well a decision turned out. Running routers learn from it."""
     if junit and value is None:
+        from langgraph_bandit.judges import junit_score
+
         score: float | None = junit_score(junit)
     elif value is not None and not junit:
         score = _parsed(value)

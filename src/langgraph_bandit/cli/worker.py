@@ -5,13 +5,15 @@ import signal
 import sys
 import threading
 from contextlib import closing
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from langgraph_bandit.cli.common import err
 from langgraph_bandit.errors import InvalidInput
-from langgraph_bandit.runtime import LiveRouter
+
+if TYPE_CHECKING:
+    from langgraph_bandit.runtime import LiveRouter
 
 
 def worker(
@@ -41,13 +43,14 @@ def worker(
             judging.stop()
 
 
-def _imported(path: str) -> LiveRouter:
+def _imported(path: str) -> "LiveRouter":
+    from langgraph_bandit.runtime import LiveRouter
+
     sys.path.insert(0, "")
     try:
         found = pkgutil.resolve_name(path)
     except (ImportError, AttributeError, ValueError) as error:
         raise InvalidInput(f"Cannot import {path!r}: {error}. Give module:variable.") from error
-    found = getattr(found, "router", found)  # A middleware or a cascade holds its router.
     if not isinstance(found, LiveRouter) or not found.judges:
         raise InvalidInput(f"{path!r} is not a router with judges.")
     return found

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Unpack, cast
 from langgraph_bandit.graph.position import Turns
 from langgraph_bandit.graph.wiring import NodeSettings, Wiring
 from langgraph_bandit.runtime import LiveRouter, RouterSettings
-from langgraph_bandit.runtime.twins import waiting
 from langgraph_bandit.settings import Arm
+from langgraph_bandit.twins import waiting
 
 if TYPE_CHECKING:
     from langgraph_bandit.report import Report, ReportOptions

@@ -23,8 +23,8 @@ from langgraph_bandit.graph.visit import Visit
 from langgraph_bandit.graph.wiring import Features, check_droppable, check_function
 from langgraph_bandit.records import Decision
 from langgraph_bandit.runtime import Run
-from langgraph_bandit.runtime.twins import async_twin
 from langgraph_bandit.settings import Arm
+from langgraph_bandit.twins import async_twin
 
 AnswerFeatures = Callable[[Any, Mapping[str, Any]], Features | None]
 

@@ -20,8 +20,8 @@ from langgraph_bandit.graph.position import Position
 from langgraph_bandit.graph.standalone import one_node_graph
 from langgraph_bandit.graph.trials import Trials
 from langgraph_bandit.graph.visit import Visit
-from langgraph_bandit.runtime.twins import waiting
 from langgraph_bandit.settings import Arm
+from langgraph_bandit.twins import waiting
 
 
 class Router(GraphRouter, RunnableLambda[Any, Any]):

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, TypeVar
 
-from langgraph_bandit.runtime.twins import THREADS, in_pool
+from langgraph_bandit.twins import THREADS, in_pool
 
 if TYPE_CHECKING:
     from langgraph_bandit.runtime.session import Session

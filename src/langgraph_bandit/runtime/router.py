@@ -27,8 +27,8 @@ from langgraph_bandit.runtime.lifetime import Lifetime
 from langgraph_bandit.runtime.patience import Patience
 from langgraph_bandit.runtime.runs import Run, as_update, reported_runs
 from langgraph_bandit.runtime.settings import RouterSettings, check_settings, engine_options
-from langgraph_bandit.runtime.twins import async_twin
 from langgraph_bandit.settings import Arm, storable
+from langgraph_bandit.twins import async_twin
 
 if TYPE_CHECKING:
     from langgraph_bandit.runtime.session import Session
