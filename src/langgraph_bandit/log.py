@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 
 from langgraph_bandit.errors import InvalidInput
 from langgraph_bandit.records import ArmExplanation, LoggedDecision, Source
@@ -30,7 +30,7 @@ class DecisionLog:
     def __init__(self, store: "str | os.PathLike[str] | LiveRouter | None" = None) -> None:
         self._where: Any = store
         # Not by its type: importing that would load LangChain, which takes most of a second.
-        self._router: LiveRouter | None = self._where if hasattr(store, "opened_store") else None
+        self._router = cast("LiveRouter", store) if hasattr(store, "opened_store") else None
         self._opened: Store | None = None
         self._opening = threading.Lock()
 
