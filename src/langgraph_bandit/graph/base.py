@@ -1,10 +1,10 @@
 """What the node and the middleware share: their settings, and the report."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
+from langgraph_bandit.engine import Options
 from langgraph_bandit.graph.position import Turns
 from langgraph_bandit.graph.wiring import NodeSettings, Wiring
 from langgraph_bandit.runtime import LiveRouter, RouterSettings
@@ -25,17 +25,12 @@ class GraphRouter(LiveRouter):
     _known_settings = Settings.__optional_keys__
 
     def __init__(
-        self,
-        name: str,
-        arms: Sequence[Arm] | Mapping[str, Any],
-        settings: Settings,
-        adapt: Callable[[Arm], Arm] = lambda arm: arm,
+        self, name: str, arms: Sequence[Arm] | Mapping[str, Any], settings: Settings
     ) -> None:
         rest = cast("dict[str, Any]", settings)
         own = {key: rest.pop(key) for key in NodeSettings.__annotations__ if key in rest}
         LiveRouter.__init__(self, name, arms, **rest)
-        self._check_options()
-        self.options = replace(self.options, arms=tuple(map(adapt, self.options.arms)))
+        self.options = self._adapted(self.options)
         self._wiring = Wiring.of(self, cast("NodeSettings", own))
         self._turns = Turns()
 
@@ -48,5 +43,6 @@ class GraphRouter(LiveRouter):
     async def areport(self, **options: "Unpack[ReportOptions]") -> "Report":
         return await waiting(partial(self.report, **options))
 
-    def _check_options(self) -> None:
-        """Refuse what this kind of router cannot do."""
+    def _adapted(self, options: Options) -> Options:
+        """The options as this kind of router runs them. It refuses those that it cannot."""
+        return options

@@ -1,6 +1,7 @@
 """The router as middleware: one agent, whose model or prompt is chosen for each turn."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, NotRequired, TypedDict, Unpack, cast
 
@@ -14,6 +15,7 @@ from langchain.agents.middleware.types import (
 from langchain_core.messages import ToolMessage
 from langgraph.types import Command
 
+from langgraph_bandit.engine import Options
 from langgraph_bandit.errors import InvalidSettings
 from langgraph_bandit.graph.base import GraphRouter, Settings
 from langgraph_bandit.graph.dispatch import node_name
@@ -48,7 +50,7 @@ class RouterMiddleware(GraphRouter, AgentMiddleware[Any, Any, Any]):
     def __init__(
         self, name: str, arms: Sequence[Arm] | Mapping[str, Any], **settings: Unpack[Settings]
     ) -> None:
-        GraphRouter.__init__(self, name, arms, settings, as_model_call)
+        GraphRouter.__init__(self, name, arms, settings)
         self._key = _TURN_KEY + name
         keys = {
             self._key: NotRequired[Annotated[Turn | None, PrivateStateAttr]],
@@ -95,8 +97,7 @@ class RouterMiddleware(GraphRouter, AgentMiddleware[Any, Any, Any]):
     async def aafter_agent(self, state: Any, runtime: Any) -> dict[str, Any]:
         return await self.off_loop(self.after_agent, state, runtime)
 
-    def _check_options(self) -> None:
-        options = self.options
+    def _adapted(self, options: Options) -> Options:
         if options.draws > 1 or options.trial_rate:
             raise InvalidSettings(
                 "Middleware runs one arm a turn. For draws= or trial_rate=, give whole agents to "
@@ -107,6 +108,7 @@ class RouterMiddleware(GraphRouter, AgentMiddleware[Any, Any, Any]):
                 "Middleware cannot see a turn pause, so it cannot hold a Limit. Give the model a "
                 "rate_limiter=, or give whole agents to a Router."
             )
+        return replace(options, arms=tuple(map(as_model_call, options.arms)))
 
     def _new_turn(self, state: Any) -> Turn:
         position, messages = _position(), state["messages"]
