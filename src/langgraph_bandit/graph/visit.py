@@ -243,7 +243,9 @@ class Visit:
             raise error
         tried = [*order["tried"], *order["arms"]]
         successor = await self.block(
-            lambda: self.wiring.successor(decision_id, tried, self.failover_eligible(order), error)
+            lambda: self.wiring.successor(
+                decision_id, order["arm"], tried, self.failover_eligible(order), error
+            )
         )
         if successor is None:
             raise error

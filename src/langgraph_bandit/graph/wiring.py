@@ -99,11 +99,12 @@ class Wiring:
     def successor(
         self,
         decision_id: str,
+        failed: str,
         tried: Sequence[str],
         eligible: Collection[str] | None,
         error: BaseException,
     ) -> Decision | None:
-        """The decision that takes over after the last of `tried` raised, if any arm can."""
+        """The decision that takes over after the arm `failed` raised, if any arm can."""
         try:
             successor = self.router.fail_over(decision_id, tried, eligible)
         except BanditError as refusal:
@@ -112,7 +113,7 @@ class Wiring:
         if successor:
             logger.warning(
                 "Arm %r of %r failed with %s; %r takes over.",
-                *(tried[-1], self.router.options.name, type(error).__name__, successor.arm),
+                *(failed, self.router.options.name, type(error).__name__, successor.arm),
             )
         return successor
 

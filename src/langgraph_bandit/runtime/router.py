@@ -252,9 +252,10 @@ class LiveRouter:
             parent_id=parent_id,
             within=within[1] if within else None,
         )
-        # A reward may come to either router before the runs end, and must find the whole path.
-        for router in (within[0], self) if within else ():
-            router._open().worker.make_durable()
+        if within:
+            # A reward may come to either router before the runs end, and must find the whole path.
+            for router in (within[0], self):
+                router._open().worker.make_durable()
         return routed.decision()
 
     def fail_over(

@@ -151,7 +151,9 @@ class ModelCall:
         tried = [*turn["tried"], turn["arm"]]
         wiring, failed_id = self._wiring, turn["decision_id"]
         successor = await self._block(
-            lambda: wiring.successor(failed_id, tried, wiring.eligible(self._state), error)
+            lambda: wiring.successor(
+                failed_id, turn["arm"], tried, wiring.eligible(self._state), error
+            )
         )
         if successor is None:
             raise error
